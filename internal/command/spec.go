@@ -1,0 +1,108 @@
+// Package command is the one table of what keybound knows about each Redis
+// command: its keys, its type, and its effect on a key's TTL and size.
+package command
+
+// Spec is one row of the table.
+type Spec struct {
+	// Name is upper case. A subcommand is "XGROUP CREATE".
+	Name string
+	// ID indexes All.
+	ID int
+	// Arity is as COMMAND gives it: n is exactly n words, -n at least n.
+	Arity int
+	Flags Flags
+	// Role is set where the conversation must follow what the command does.
+	Role  Role
+	Reply Reply
+	// Spread is how a cluster serves the command when one node cannot.
+	Spread Spread
+}
+
+// Flags are facts that hold for every call of a command.
+type Flags uint16
+
+// The flags of a command.
+const (
+	// Writes marks a command that may change data, scripts included.
+	Writes Flags = 1 << iota
+	// DenyOOM marks a command that Redis refuses at maxmemory.
+	DenyOOM
+	// Stateless marks a command that neither reads nor changes the state of its
+	// connection, gets exactly one reply and is no administration: it may ride a
+	// shared link unless the call Blocks.
+	Stateless
+	// NoAuth marks a command that Redis answers before authentication.
+	NoAuth
+	// NoScript marks a command that some supported server refuses inside a script.
+	NoScript
+)
+
+// Role names the commands that change how a conversation goes on.
+type Role uint8
+
+// The roles. Most commands are Plain.
+const (
+	Plain        Role = iota
+	Auth              // AUTH
+	Hello             // HELLO
+	Select            // SELECT
+	Reset             // RESET
+	Quit              // QUIT
+	Multi             // MULTI
+	Exec              // EXEC
+	Discard           // DISCARD
+	Watch             // WATCH
+	Unwatch           // UNWATCH
+	Subscribe         // SUBSCRIBE, PSUBSCRIBE, SSUBSCRIBE
+	Unsubscribe       // UNSUBSCRIBE, PUNSUBSCRIBE, SUNSUBSCRIBE
+	Monitor           // MONITOR
+	Sync              // SYNC, PSYNC
+	ReplConf          // REPLCONF
+	Wait              // WAIT, WAITAOF
+	ClientReply       // CLIENT REPLY
+	SetName           // CLIENT SETNAME
+	SetInfo           // CLIENT SETINFO
+	Pause             // CLIENT PAUSE
+	Unpause           // CLIENT UNPAUSE
+	Pin               // changes how later commands on the connection act: CLIENT TRACKING, READONLY
+	ChangeRights      // ACL SETUSER, ACL DELUSER, ACL LOAD
+	Redirect          // would lead a client round the proxy: CLIENT MAINT_NOTIFICATIONS
+	Topology          // tells the addresses or the layout of a cluster: CLUSTER SLOTS
+)
+
+// Reply says what a write's reply tells, and whether Lua hands it on unchanged.
+type Reply uint8
+
+// The kinds of reply.
+const (
+	// Exact passes through Lua unchanged.
+	Exact Reply = iota
+	// Length is exact, and is the list's elements or the string's bytes after the write.
+	Length
+	// Counter is the 64-bit integer that GET then reads; Lua rounds it past 2^53.
+	Counter
+	// FieldCounter is the 64-bit integer that HGET of the third word then reads.
+	FieldCounter
+	// Double is a double in RESP3 when it is a bulk string in RESP2.
+	Double
+	// Inexact cannot pass through Lua.
+	Inexact
+)
+
+// Spread says how a command is served when its work lies on several nodes.
+type Spread uint8
+
+// The ways to spread a command.
+const (
+	// OneNode goes to its keys' slot, or to any node when it has no keys.
+	OneNode    Spread = iota
+	SplitArray        // MGET: by slot, elements put back in order
+	SplitSum          // DEL, UNLINK, EXISTS, TOUCH: by slot, integers added
+	SplitPairs        // MSET: by slot, only if the operator gave up its atomicity
+	AllSame           // FLUSHDB, SCRIPT LOAD: every primary; an error, else the first reply
+	AllSum            // DBSIZE
+	AllConcat         // KEYS
+	AllAnd            // SCRIPT EXISTS
+	AllAny            // SCRIPT KILL, RANDOMKEY: a reply that is neither error nor null, else the first
+	AllScan           // SCAN
+)

@@ -1,0 +1,89 @@
+package policy
+
+import (
+	"time"
+
+	"github.com/keybound/keybound/internal/command"
+)
+
+// AnyDB is the DB of a rule that holds in every database.
+const AnyDB = -1
+
+// Rule is one rule of a policy, with its defaults filled in.
+type Rule struct {
+	// Index is the rule's place in Policy.Rules.
+	Index int
+	// Templates are the rule's key templates as written.
+	Templates []string
+	// Name is unique within a policy.
+	Name, Owner, Reason string
+	DB                  int
+	// MaxMode is the rule's own mode, or Enforce if it has none.
+	MaxMode Mode
+	// Type is a name that TYPE answers, or empty for any.
+	Type string
+
+	Lifetime Lifetime
+	// TTL is set when Lifetime is Added.
+	TTL time.Duration
+	// Jitter is a share from 0 to below 1.
+	Jitter  float64
+	Sliding bool
+	// MinTTL and MaxTTL are zero when unset.
+	MinTTL, MaxTTL time.Duration
+	Clamp          bool
+	OnValue        []OnValue
+
+	// Cap is zero when unset. A rule with a Cap has a Type.
+	Cap             int64
+	Overflow        Overflow
+	Newest          command.End
+	DeleteWhenEmpty bool
+	// MaxValueBytes and MaxKeys are zero when unset.
+	MaxValueBytes, MaxKeys int64
+
+	Deferred  bool
+	Grace     time.Duration
+	Ignore    Kinds
+	Retention *Retention
+	Deny      bool
+}
+
+// Lifetime is who gives a key its TTL.
+type Lifetime uint8
+
+// The forms of a rule's "ttl".
+const (
+	// Persistent is "ttl: none", or a rule with only "deny".
+	Persistent Lifetime = iota
+	// Added is a duration, which keybound adds where the writer set none.
+	Added
+	// Required leaves it to the writer.
+	Required
+)
+
+// OnValue limits the TTL of a string that holds some text.
+type OnValue struct {
+	Contains []byte
+	TTL      time.Duration
+}
+
+// Overflow is what happens to a write past a cap.
+type Overflow uint8
+
+// The values of a rule's "overflow".
+const (
+	ReportOverflow Overflow = iota
+	TrimOverflow
+	RejectOverflow
+)
+
+// Retention is a rule's periodic pruning. Zero fields are unset.
+type Retention struct {
+	MaxAge, ConsumerWindow time.Duration
+	// ScoreUnit is time.Second or time.Millisecond for a zset pruned by age.
+	ScoreUnit  time.Duration
+	KeepNewest int64
+	// KeepWhile is a template over the key's placeholders and <member>.
+	KeepWhile string
+}

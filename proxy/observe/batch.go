@@ -1,0 +1,74 @@
+package observe
+
+import (
+	"sync"
+	"time"
+)
+
+// FlushEvery is the longest that a loop keeps a batch to itself.
+const FlushEvery = 50 * time.Millisecond
+
+const (
+	batchEvents   = 1024
+	batchKeyBytes = 64 << 10
+)
+
+// Batch is what one loop saw since its last batch.
+type Batch struct {
+	// At is when the batch was handed over.
+	At     time.Time
+	Events []Event
+	// Commands counts all commands by Spec.ID. It may be shorter than the table.
+	Commands  []uint64
+	Unchecked [Reasons]uint64
+	// Latencies are samples of the time from forwarding a command to its reply.
+	// Blocking commands are left out.
+	Latencies []time.Duration
+
+	keys []byte
+}
+
+var batches = sync.Pool{New: func() any { return new(Batch) }}
+
+// NewBatch returns an empty batch.
+func NewBatch() *Batch {
+	b, _ := batches.Get().(*Batch)
+	return b
+}
+
+// Add appends a copy of the event and of its key.
+func (b *Batch) Add(e *Event) {
+	b.Events = append(b.Events, *e)
+	if e.Key != nil {
+		start := len(b.keys)
+		b.keys = append(b.keys, e.Key...)
+		b.Events[len(b.Events)-1].Key = b.keys[start:len(b.keys):len(b.keys)]
+	}
+}
+
+// Full reports whether the batch should be handed over now.
+func (b *Batch) Full() bool {
+	return len(b.Events) >= batchEvents || len(b.keys) >= batchKeyBytes
+}
+
+// Drop forgets the batch's events and counts them as unchecked.
+func (b *Batch) Drop() {
+	b.Unchecked[QueueFull] += uint64(len(b.Events))
+	b.empty()
+}
+
+// Release gives the batch back. Its events' keys are void from then on.
+func (b *Batch) Release() {
+	b.empty()
+	clear(b.Commands)
+	b.Unchecked = [Reasons]uint64{}
+	batches.Put(b)
+}
+
+func (b *Batch) empty() {
+	clear(b.Events)
+	b.Events, b.Latencies, b.keys = b.Events[:0], b.Latencies[:0], b.keys[:0]
+	if cap(b.keys) > 4*batchKeyBytes {
+		b.keys = nil
+	}
+}
