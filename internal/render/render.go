@@ -3,12 +3,14 @@
 package render
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
 	"strconv"
 	"strings"
 	"text/tabwriter"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -40,15 +42,20 @@ func Text(s string) string {
 	return out.String()
 }
 
-var markdownEscapes = strings.NewReplacer(
-	`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`, "|", `\|`, "~", `\~`, "$", `\$`,
-	"<", "&lt;", ">", "&gt;", "&", "&amp;", "#", `\#`,
-)
-
-// Escape makes s literal text in the format.
+// Escape makes s literal text in the format. In Markdown, each word that could
+// be more than text becomes a code span.
 func (f Format) Escape(s string) string {
 	if f == Markdown {
-		return markdownEscapes.Replace(Text(s))
+		return blockStart.ReplaceAllString(markdownWords(Text(s)), `$1\$2$3`)
+	}
+	return Text(s)
+}
+
+// Code is Escape for a key, a template or a name that stands in a sentence. In
+// Markdown the whole of it is set as code.
+func (f Format) Code(s string) string {
+	if f == Markdown {
+		return codeSpans(Text(s))
 	}
 	return Text(s)
 }
@@ -75,15 +82,33 @@ func (f Format) Table(w io.Writer, header []string, rows [][]string) error {
 func (f Format) join(cells []string, separator string) string {
 	escaped := make([]string, len(cells))
 	for i, cell := range cells {
-		escaped[i] = f.Escape(cell)
+		if escaped[i] = Text(cell); f == Markdown {
+			escaped[i] = markdownWords(escaped[i])
+		}
 	}
 	return strings.Join(escaped, separator)
 }
 
-// WriteJSON writes an indented JSON document.
+// WriteJSON writes an indented JSON document. What a terminal would act on is
+// written as an escape, which a JSON reader undoes.
 func WriteJSON[T any](w io.Writer, document T) error {
-	encoder := json.NewEncoder(w)
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(document)
+	if err := encoder.Encode(document); err != nil {
+		return err
+	}
+	out := make([]byte, 0, encoded.Len())
+	for _, r := range encoded.String() {
+		if r == '\n' || strconv.IsPrint(r) {
+			out = utf8.AppendRune(out, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			out = fmt.Appendf(out, `\u%04x`, unit)
+		}
+	}
+	_, err := w.Write(out)
+	return err
 }
