@@ -1,6 +1,10 @@
 package policy
 
-import "iter"
+import (
+	"iter"
+	"slices"
+	"strings"
+)
 
 // Kinds is a set of kinds of finding. A set of one stands for that kind.
 type Kinds uint16
@@ -48,6 +52,23 @@ var kinds = map[Kinds]struct {
 	WrongEndTrim:     {"wrong-end-trim", P1},
 	TooManyKeys:      {"too-many-keys", P1},
 	DeadInvalidation: {"dead-invalidation", P2},
+}
+
+// kindNames has the name of the kind 1<<i at i.
+var kindNames = func() (names []string) {
+	for kind := range AllKinds.Each() {
+		names = append(names, kind.String())
+	}
+	return names
+}()
+
+// ParseKind reads the name of a kind of finding, in any letter case.
+func ParseKind(name string) (Kinds, bool) {
+	i := slices.Index(kindNames, strings.ToLower(name))
+	if i < 0 {
+		return 0, false
+	}
+	return 1 << i, true
 }
 
 // Has reports whether the sets share a kind.

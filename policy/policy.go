@@ -2,7 +2,14 @@
 // network I/O.
 package policy
 
-import "time"
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/keybound/keybound/policy/internal/document"
+)
 
 // Policy is a loaded policy file. It never changes once loaded.
 type Policy struct {
@@ -16,6 +23,8 @@ type Policy struct {
 	Rules []*Rule
 	// Hash identifies the file's content in logs and metrics.
 	Hash string
+
+	file string
 }
 
 // Mode is how far keybound goes. A higher mode does all that a lower one does.
@@ -28,6 +37,19 @@ const (
 	Enforce
 )
 
+var modeNames = []string{Audit: "audit", Repair: "repair", Enforce: "enforce"}
+
+func (m Mode) String() string { return modeNames[m] }
+
+// ParseMode reads a mode's name, in any letter case.
+func ParseMode(name string) (Mode, error) {
+	i := slices.Index(modeNames, strings.ToLower(name))
+	if i < 0 {
+		return Audit, fmt.Errorf("unknown mode %q; %s", name, document.Suggest(name, modeNames))
+	}
+	return Mode(i), nil
+}
+
 // UnmatchedWrites is what happens to a write that matches no rule.
 type UnmatchedWrites uint8
 
@@ -37,6 +59,30 @@ const (
 	AllowUnmatched
 	RejectUnmatched
 )
+
+var unmatchedNames = []string{ReportUnmatched: "report", AllowUnmatched: "allow", RejectUnmatched: "reject"}
+
+func (u UnmatchedWrites) String() string { return unmatchedNames[u] }
+
+// WithMode returns the same policy, with the same rules, in another mode.
+func (p *Policy) WithMode(mode Mode) *Policy {
+	other := *p
+	other.Mode = mode
+	return &other
+}
+
+// Match returns the first rule that matches a key in a database, or nil. It is
+// safe for concurrent use.
+func (p *Policy) Match(db int, key []byte) *Rule {
+	for _, rule := range p.Rules {
+		for _, t := range rule.keys {
+			if _, ok := t.Capture(key); ok && (rule.DB == AnyDB || rule.DB == db) {
+				return rule
+			}
+		}
+	}
+	return nil
+}
 
 // ModeOf is the mode in force for a rule, or for unmatched keys if rule is nil.
 func (p *Policy) ModeOf(rule *Rule) Mode {

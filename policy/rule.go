@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/keybound/keybound/internal/command"
+	"github.com/keybound/keybound/policy/internal/document"
+	"github.com/keybound/keybound/policy/template"
 )
 
 // AnyDB is the DB of a rule that holds in every database.
@@ -47,6 +49,14 @@ type Rule struct {
 	Ignore    Kinds
 	Retention *Retention
 	Deny      bool
+
+	keys []placedTemplate
+}
+
+// placedTemplate is a template and where the file has it.
+type placedTemplate struct {
+	*template.Template
+	at document.Place
 }
 
 // Lifetime is who gives a key its TTL.
@@ -78,6 +88,10 @@ const (
 	RejectOverflow
 )
 
+var overflowNames = []string{ReportOverflow: "report", TrimOverflow: "trim", RejectOverflow: "reject"}
+
+func (o Overflow) String() string { return overflowNames[o] }
+
 // Retention is a rule's periodic pruning. Zero fields are unset.
 type Retention struct {
 	MaxAge, ConsumerWindow time.Duration
@@ -86,4 +100,25 @@ type Retention struct {
 	KeepNewest int64
 	// KeepWhile is a template over the key's placeholders and <member>.
 	KeepWhile string
+
+	keepWhile *template.Template
 }
+
+// KeepWhileKey returns the key whose existence spares a member of key from
+// retention. It is nil if the rule has no keep_while, or does not match key.
+func (r *Rule) KeepWhileKey(key, member []byte) []byte {
+	if r.Retention == nil || r.Retention.keepWhile == nil {
+		return nil
+	}
+	for _, t := range r.keys {
+		if values, ok := t.Capture(key); ok {
+			values[memberPlaceholder] = member
+			return r.Retention.keepWhile.Fill(values)
+		}
+	}
+	return nil
+}
+
+// QuoteLiteral returns the template text that matches exactly these bytes. In
+// YAML it belongs in single quotes, or none.
+func QuoteLiteral[T ~string | ~[]byte](literal T) string { return template.Quote(string(literal)) }
