@@ -18,7 +18,8 @@ type Effect struct {
 	Sure bool
 	// TakesPX says that appending "PX n" gives the write an expiry (SET).
 	TakesPX bool
-	// Fields says that Expiry is that of hash fields, not of the key.
+	// Fields says that Expiry, or a Persist, is that of hash fields, not of the
+	// key. So HSETEX Keeps the key's TTL, and has an Expiry all the same.
 	Fields bool
 
 	Key int32
@@ -64,7 +65,7 @@ const (
 // Type is a name that TYPE answers.
 type Type uint8
 
-// The types. A module's types follow Stream.
+// The types. Those of modules follow Array.
 const (
 	AnyType Type = iota
 	String
@@ -73,6 +74,15 @@ const (
 	Set
 	ZSet
 	Stream
+	Array
+	VectorSet
+	JSON
+	Bloom
+	Cuckoo
+	CountMin
+	TopK
+	TDigest
+	TimeSeries
 )
 
 // TTLChange is what a Write does to the key's TTL.
@@ -111,6 +121,21 @@ const (
 
 // Span is the words First, First+Step, ... before Limit. The zero Span is empty.
 type Span struct{ First, Limit, Step int32 }
+
+// Len is the number of words in the span.
+func (s Span) Len() int32 {
+	if s.Limit <= s.First {
+		return 0
+	}
+	return (s.Limit - s.First + s.Step - 1) / s.Step
+}
+
+func (s Span) appendTo(dst []int32) []int32 {
+	for i := s.First; i < s.Limit; i += s.Step {
+		dst = append(dst, i)
+	}
+	return dst
+}
 
 // Expiry is the expiry that a call brings.
 type Expiry struct {

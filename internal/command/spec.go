@@ -16,6 +16,42 @@ type Spec struct {
 	Reply Reply
 	// Spread is how a cluster serves the command when one node cannot.
 	Spread Spread
+
+	keys        keyFinder
+	effects     parser
+	blocks      func(args [][]byte) bool
+	subcommands index
+}
+
+// Accepts reports whether a call of this many words, the name included, has the
+// command's arity. Where servers differ, the table has the loosest.
+func (s *Spec) Accepts(words int) bool {
+	return words == s.Arity || s.Arity < 0 && words >= -s.Arity
+}
+
+// Effects appends what the call does to its keys. It appends nothing for a read,
+// for a consumer's bookkeeping (XACK, XREADGROUP), and for a call that every
+// server refuses. A write with an option that the table lacks keeps its effect.
+func (s *Spec) Effects(dst []Effect, args [][]byte) []Effect {
+	if s.effects == nil || !s.Accepts(len(args)) {
+		return dst
+	}
+	return s.effects(dst, args)
+}
+
+// Keys appends the positions of the words that decide the call's cluster slot:
+// its keys, read or written, and its shard channels.
+func (s *Spec) Keys(dst []int32, args [][]byte) []int32 {
+	if s.keys == nil || !s.Accepts(len(args)) {
+		return dst
+	}
+	first, second := s.keys(args)
+	return second.appendTo(first.appendTo(dst))
+}
+
+// Blocks reports whether the call may wait for another client, outside MULTI.
+func (s *Spec) Blocks(args [][]byte) bool {
+	return s.blocks != nil && s.Accepts(len(args)) && s.blocks(args)
 }
 
 // Flags are facts that hold for every call of a command.
@@ -35,6 +71,8 @@ const (
 	NoAuth
 	// NoScript marks a command that some supported server refuses inside a script.
 	NoScript
+	// EmptiesHash marks HDEL, which a DEL can stand in for when it takes the last fields.
+	EmptiesHash
 )
 
 // Role names the commands that change how a conversation goes on.
