@@ -19,7 +19,7 @@ import (
 var Awkward = []string{
 	`<script>document.title="run"</script>`, `<img src=x onerror=document.title="run">`, `"><b>bold</b>`, "<!--",
 	"a|b", `a\|b`, `ends\`, "two\nlines", "cr\rlf", "tab\tbed", "\x1b[31mred\x1b]0;title\a", "\u009b31m", "\u202egnp.exe", "\xff\xfe",
-	"@octocat", "@org/team", "#12", "owner/repo#3", "GH-7", "a5c3785ed8d6", "job:lock:id", "https://example.com/x", "www.example.com",
+	"@octocat", "@org/team", "#12", "owner/repo#3", "GH-7", "a5c3785ed8d6", "job:lock:id", "a:100:1", "https://example.com/x", "www.example.com",
 	"me@example.com", "[text](https://example.com)", "![i](x)", "[^1]", "**b**", "_i_", "~~s~~", "$x$", "&lt;", "`code`", "``` x",
 	strings.Repeat("`", 90) + "@octocat", "# title", "- item", "1. item", "> quote", "---",
 }
@@ -30,7 +30,7 @@ var (
 	ownTag = regexp.MustCompile(`^</?(p|h[1-4]|ul|li|strong|code|table|thead|tbody|tr|th|td)>$`)
 	code   = regexp.MustCompile(`<code>[^<]*</code>`)
 	// live is what GitHub links or replaces in text that is not code.
-	live = regexp.MustCompile(`(?i)@\w|#\d|\bGH-\d|:[a-z_]+:|://|www\.|\$|\b[a-f][0-9a-f]{6,39}\b`)
+	live = regexp.MustCompile(`(?i)@\w|#\d|\bGH-\d|:\w+:|://|www\.|\$|\b[a-f][0-9a-f]{6,39}\b`)
 )
 
 // HTML renders GitHub's Markdown, and fails if any of it became a link, a

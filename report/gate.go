@@ -1,0 +1,72 @@
+package report
+
+import (
+	"fmt"
+
+	"github.com/keybound/keybound/audit"
+	"github.com/keybound/keybound/policy"
+)
+
+var severities = []policy.Severity{policy.P1, policy.P2, policy.P3}
+
+// Gate says which findings fail a command.
+type Gate struct {
+	// FailOn is the mildest severity that fails. If it is empty, none does.
+	FailOn   policy.Severity
+	Baseline *Baseline
+}
+
+// Outcome is what a Gate made of the findings.
+type Outcome struct {
+	FailOn policy.Severity `json:"fail_on"`
+	// Failing counts the findings at or above FailOn that the baseline lacks, and
+	// Accepted all those that it holds.
+	Failing  int `json:"failing"`
+	Accepted int `json:"accepted"`
+	// Unseen counts the baseline's entries that no finding matched.
+	Unseen int `json:"unseen"`
+}
+
+// Judge reports on the snapshot.
+func (g Gate) Judge(snapshot *audit.Snapshot) *Report {
+	r := &Report{Snapshot: snapshot, Risks: risks(snapshot.Findings, snapshot.Rows, g.Baseline)}
+	if g.FailOn == "" {
+		return r
+	}
+	r.Gate = &Outcome{FailOn: g.FailOn, Unseen: g.Baseline.unseen(snapshot.Findings)}
+	for _, f := range snapshot.Findings {
+		if g.Baseline.accepts(&f) {
+			r.Gate.Accepted++
+		} else if f.Severity <= g.FailOn {
+			r.Gate.Failing++
+		}
+	}
+	return r
+}
+
+// Failed reports whether a finding fails the gate.
+func (r *Report) Failed() bool { return r.Gate != nil && r.Gate.Failing > 0 }
+
+// GateLine sums up the outcome of a report that has a gate.
+func (r *Report) GateLine() string {
+	level := string(r.Gate.FailOn)
+	if r.Gate.FailOn != policy.P1 {
+		level += " or worse"
+	}
+	words := "Gate passed: no new finding at " + level + "."
+	if r.Failed() {
+		words = fmt.Sprintf("Gate failed: %s at %s.", counted(r.Gate.Failing, "new finding"), level)
+	}
+	if r.Gate.Accepted > 0 {
+		words += " The baseline accepts " + counted(r.Gate.Accepted, "finding") + "."
+	}
+	if r.Gate.Unseen > 0 {
+		words += " Not seen this time: " + counted(r.Gate.Unseen, "baseline finding") + "."
+	}
+	if r.Commands == 0 {
+		words += " No traffic was checked."
+	} else if n := r.unchecked(); n > 0 {
+		words += " Unchecked: " + number(n) + "."
+	}
+	return words
+}

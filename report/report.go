@@ -1,0 +1,70 @@
+// Package report presents a snapshot: the keyspace matrix and the ranked risks,
+// as text, as a gate for CI, and as the dashboard.
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/keybound/keybound/audit"
+	"github.com/keybound/keybound/internal/render"
+)
+
+// Report is a snapshot with its findings gathered into risks. Its JSON holds the
+// snapshot's, so it can be read again as a state file.
+type Report struct {
+	*audit.Snapshot
+	Risks []Risk `json:"risks"`
+	// Gate is nil unless findings can fail the command.
+	Gate *Outcome `json:"gate,omitempty"`
+}
+
+// New reports on the snapshot with no gate.
+func New(snapshot *audit.Snapshot) *Report { return Gate{}.Judge(snapshot) }
+
+// coverage says how much traffic the report rests on.
+func (r *Report) coverage() string {
+	return fmt.Sprintf("%s in %s, up to %s", counted(r.Commands, "command"),
+		roughly(r.At.Sub(r.Since)), r.At.UTC().Format("2006-01-02 15:04 UTC"))
+}
+
+// unchecked is the number of things that keybound could not judge, or has not yet.
+func (r *Report) unchecked() uint64 { return r.Unchecked.Total() + uint64(max(r.Pending, 0)) }
+
+// blindSpots says, a sentence each, what the report cannot vouch for.
+func (r *Report) blindSpots() []string {
+	var spots []string
+	if r.Commands == 0 {
+		spots = append(spots, "No command reached keybound, so no traffic was checked.")
+	}
+	for _, reason := range mostFirst(r.Unchecked) {
+		if n := r.Unchecked[reason]; n > 0 {
+			spots = append(spots, blindSpot(reason, n))
+		}
+	}
+	if r.Pending > 0 {
+		spots = append(spots, counted(r.Pending, "write")+" still in grace, and not yet judged.")
+	}
+	return spots
+}
+
+func blindSpot(reason string, n uint64) string {
+	switch reason {
+	case "script":
+		return counted(n, "script call") + ": only declared keys are seen. Run keybound scan to find any others."
+	case "unknown_command":
+		return counted(n, "command") + " that keybound does not know, passed on unread."
+	case "queue_full":
+		return counted(n, "write") + " dropped from the audit because traffic outran it."
+	default:
+		return fmt.Sprintf("%s: %s.", render.Text(strings.ReplaceAll(reason, "_", " ")), number(n))
+	}
+}
+
+// allClear stands where there is no risk to list.
+func (r *Report) allClear() string {
+	if len(r.blindSpots()) > 0 {
+		return "No findings in what was checked."
+	}
+	return "No findings."
+}

@@ -1,0 +1,161 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/keybound/keybound/audit"
+	"github.com/keybound/keybound/internal/render"
+	"github.com/keybound/keybound/policy"
+)
+
+// linesInRisk is the most findings, and the most fixes, that a risk spells out.
+const linesInRisk = 5
+
+// Risk is the findings of one kind under one rule, whichever command and client raised them.
+type Risk struct {
+	Severity policy.Severity `json:"severity"`
+	Kind     string          `json:"kind"`
+	Rule     string          `json:"rule"`
+	Owner    string          `json:"owner,omitempty"`
+	Count    uint64          `json:"count"`
+	LastSeen time.Time       `json:"last_seen"`
+	Evidence []string        `json:"evidence"`
+	Fixes    []string        `json:"fixes"`
+	// Accepted says that the baseline holds these findings.
+	Accepted bool `json:"accepted"`
+}
+
+// risks gathers the findings: new before accepted, then the worst and the most frequent first.
+func risks(findings []audit.Finding, rows []audit.Row, baseline *Baseline) []Risk {
+	type riskID struct {
+		severity   policy.Severity
+		kind, rule string
+		accepted   bool
+	}
+	groups := map[riskID][]audit.Finding{}
+	for _, f := range findings {
+		id := riskID{f.Severity, f.Kind, f.Rule, baseline.accepts(&f)}
+		groups[id] = append(groups[id], f)
+	}
+	byName := make(map[string]*audit.Row, len(rows))
+	for i := range slices.Backward(rows) {
+		byName[rows[i].Name] = &rows[i]
+	}
+	all := make([]Risk, 0, len(groups))
+	for id, group := range groups {
+		risk := newRisk(group, byName[id.rule])
+		risk.Accepted = id.accepted
+		all = append(all, risk)
+	}
+	slices.SortFunc(all, func(a, b Risk) int {
+		return cmp.Or(trueFirst(b.Accepted, a.Accepted), cmp.Compare(a.Severity, b.Severity),
+			cmp.Compare(b.Count, a.Count), cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Kind, b.Kind))
+	})
+	return all
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	default:
+		return 1
+	}
+}
+
+func newRisk(findings []audit.Finding, row *audit.Row) Risk {
+	audit.Rank(findings)
+	first := findings[0]
+	risk := Risk{
+		Severity: policy.Severity(render.Text(string(first.Severity))), Kind: render.Text(first.Kind), Rule: render.Text(first.Rule),
+		Fixes: []string{},
+	}
+	for i, f := range findings {
+		risk.Count += f.Count
+		if f.LastSeen.After(risk.LastSeen) {
+			risk.LastSeen = f.LastSeen
+		}
+		if i < linesInRisk {
+			risk.Evidence = append(risk.Evidence, render.Text(sighting(&f)))
+		}
+		if fix := render.Text(f.Fix); fix != "" && len(risk.Fixes) < linesInRisk && !slices.Contains(risk.Fixes, fix) {
+			risk.Fixes = append(risk.Fixes, fix)
+		}
+	}
+	if more := len(findings) - linesInRisk; more > 0 {
+		risk.Evidence = append(risk.Evidence, "And "+counted(more, "more finding")+", from other clients or commands.")
+	}
+	if row != nil {
+		if row.Rule != nil {
+			risk.Owner = render.Text(row.Rule.Owner)
+		}
+		if fact := measured(first.Kind, row); fact != "" {
+			risk.Evidence = append(risk.Evidence, render.Text(fact))
+		}
+	}
+	return risk
+}
+
+// sighting says who did what, how often, and what came of it.
+func sighting(f *audit.Finding) string {
+	words := fmt.Sprintf("%s from %s, %s", f.Command, f.Client, counted(f.Count, "time"))
+	if f.Command == audit.ScanCommand {
+		words = "A scan found " + counted(f.Count, "key")
+	}
+	if len(f.SampleKeys) > 0 {
+		words += ", such as " + strings.Join(f.SampleKeys, ", ")
+	}
+	switch {
+	case f.Action == audit.Repaired:
+		return words + "; repaired."
+	case f.Action == audit.Rejected:
+		return words + "; refused."
+	case f.Command == audit.ScanCommand:
+		return words + "."
+	case f.Would == audit.Repaired:
+		return words + "; enforce mode would repair it."
+	case f.Would == audit.Rejected:
+		return words + "; enforce mode would refuse it."
+	default:
+		return words + "."
+	}
+}
+
+// measured is what the row adds to a finding of the kind.
+func measured(kind string, row *audit.Row) string {
+	var fact string
+	switch k, _ := policy.ParseKind(kind); k {
+	case policy.MissingTTL, policy.TTLTooLong, policy.TTLTooShort, policy.Unmatched:
+		if ttls := ttlsSeen(row); ttls != "" {
+			fact = "TTLs seen: " + ttls
+		}
+	case policy.OverCap, policy.WrongEndTrim:
+		if row.LargestSize > 0 {
+			fact = "Largest key seen: " + counted(row.LargestSize, "element")
+		}
+	case policy.ValueTooBig:
+		if row.LargestBytes > 0 {
+			fact = "Largest value seen: " + size(row.LargestBytes)
+		}
+	case policy.WrongType:
+		if len(row.Types) > 0 {
+			return "Types written: " + typeOf(row) + "."
+		}
+	case policy.DeadInvalidation:
+		return fmt.Sprintf("None of %s found a key, and no write was seen.", counted(row.DeleteMisses, "delete"))
+	}
+	switch {
+	case fact == "":
+		return ""
+	case row.Rule == nil:
+		return fact + "."
+	default:
+		return fact + ". The rule: " + row.Rule.Bound + "."
+	}
+}
