@@ -1,0 +1,172 @@
+package repair
+
+import (
+	"strconv"
+
+	"github.com/keybound/keybound/internal/command"
+	"github.com/keybound/keybound/internal/resp"
+	"github.com/keybound/keybound/policy"
+)
+
+// Did is the set of things that a script did to a key.
+type Did int64
+
+// What a script can have done. The scripts spell these numbers out.
+const (
+	AddedTTL   Did = 1
+	LimitedTTL Did = 2
+	Trimmed    Did = 4
+	// NoRoom means that the write was not run.
+	NoRoom Did = 8
+	// Carried means that the TTL which the command carried was added.
+	Carried Did = 16
+)
+
+// Kinds is the kinds of finding that were repaired.
+func (d Did) Kinds() (kinds policy.Kinds) {
+	if d&AddedTTL != 0 {
+		kinds |= policy.MissingTTL
+	}
+	if d&LimitedTTL != 0 {
+		kinds |= policy.TTLTooLong
+	}
+	if d&Trimmed != 0 {
+		kinds |= policy.OverCap
+	}
+	return kinds
+}
+
+// FieldsExpire defines the Lua function expiring(k): whether k is a hash whose
+// fields all have a TTL of their own. Past 1,000 fields it judges by a sample,
+// so that a script's time stays bounded. c must be redis.pcall.
+const FieldsExpire = "local function expiring(k) " +
+	"if(redis.REDIS_VERSION_NUM or 0)<0x70200 or c('PTTL',k)~=-1 or c('TYPE',k).ok~='hash'then return false end " +
+	"local f=c('HRANDFIELD',k,1000)local t=c('HPTTL',k,'FIELDS',#f,unpack(f))" +
+	"for _,v in ipairs(t)do if v==-1 then return false end end return t[1]~=nil end "
+
+const (
+	luaAdd   = "if c('PEXPIRE',k,?,'NX')==1 then d=d+1 end "
+	luaRenew = "c('PEXPIRE',k,?,'GT')"
+	luaLimit = "if c('PEXPIRE',k,?,'LT')==1 then d=d+2 end "
+)
+
+// expire appends the code that gives k the TTL that the intent asks for. holds
+// is the key's type, as far as it is known.
+func (l *lua) expire(intent *policy.Intent, holds command.Type) {
+	add, renew := intent.AddTTL.Milliseconds(), intent.RenewTTL.Milliseconds()
+	fields := add > 0 && (holds == command.Hash || holds == command.AnyType)
+	if fields {
+		l.code(FieldsExpire + "if not expiring(k)then ")
+	}
+	switch {
+	case add > 0 && renew > 0:
+		// Most writes meet a TTL to renew, and then one call is enough.
+		l.code("if "+luaRenew+"==0 and c('PEXPIRE',k,?,'NX')==1 then d=d+1 end ", renew, add)
+	case add > 0:
+		l.code(luaAdd, add)
+	case renew > 0:
+		l.code(luaRenew, renew)
+	}
+	if fields {
+		l.code("end ")
+	}
+	if intent.LimitTTL > 0 {
+		l.code(luaLimit, intent.LimitTTL.Milliseconds())
+	}
+}
+
+// trim appends the code that drops k's oldest elements. told says that r is the list's length.
+func (l *lua) trim(intent *policy.Intent, told bool) {
+	if intent.TrimTo == 0 {
+		return
+	}
+	_, first, last := trimCommand(intent)
+	switch {
+	case intent.Type == command.Stream:
+		l.code("if(tonumber(c('XTRIM',k,'MAXLEN',?))or 0)>0 then d=d+4 end ", last)
+	case intent.Type == command.ZSet:
+		l.code("if(tonumber(c('ZREMRANGEBYRANK',k,0,?))or 0)>0 then d=d+4 end ", last)
+	case told:
+		l.code("if r>?+0 and c('LTRIM',k,?,?).ok then d=d+4 end ", intent.TrimTo, first, last)
+	default:
+		l.code("if(tonumber(c('LLEN',k))or 0)>?+0 and c('LTRIM',k,?,?).ok then d=d+4 end ", intent.TrimTo, first, last)
+	}
+}
+
+// trimCommand is the command that trims, and its bounds. XTRIM takes only the last.
+func trimCommand(intent *policy.Intent) (name string, first, last int64) {
+	switch {
+	case intent.Type == command.Stream:
+		return "XTRIM", 0, intent.TrimTo
+	case intent.Type == command.ZSet:
+		return "ZREMRANGEBYRANK", 0, -intent.TrimTo - 1
+	case intent.Newest == command.Head:
+		return "LTRIM", 0, intent.TrimTo - 1
+	}
+	return "LTRIM", -intent.TrimTo, -1
+}
+
+// guard appends a whole script that repairs KEYS[1], if it has the intent's type.
+func (l *lua) guard(intent *policy.Intent) {
+	l.code("local c,k,d=redis.pcall,KEYS[1],0 ")
+	if intent.Type != command.AnyType {
+		l.word([]byte(intent.Type.String()))
+		l.code(l.refer("if c('TYPE',k).ok~=? then return 0 end "))
+	}
+	l.expire(intent, intent.Type)
+	l.trim(intent, false)
+	l.code("return d")
+}
+
+// Script is the parts of an EVAL.
+type Script struct {
+	Source     string
+	Keys, Args []string
+}
+
+// Guard returns a script that looks at the key and repairs it in one atomic
+// step. It answers the Did bits.
+func Guard(key []byte, intent policy.Intent) Script {
+	words := resp.Decode(new(Compiler).AppendGuard(nil, key, &intent))[0].Words
+	script := Script{Source: string(words[1]), Keys: []string{string(key)}}
+	for _, arg := range words[4:] {
+		script.Args = append(script.Args, string(arg))
+	}
+	return script
+}
+
+// AppendGuard appends the EVAL of what Guard returns.
+func (c *Compiler) AppendGuard(dst, key []byte, intent *policy.Intent) []byte {
+	c.lua.reset()
+	c.lua.guard(intent)
+	return c.lua.appendEval(dst, [][]byte{key}, []int32{0}, 0)
+}
+
+// Step is one plain command of a repair.
+type Step struct {
+	Command []byte
+	// Does is what the command did if it answers a number above zero, or OK.
+	Does Did
+}
+
+// Steps returns the plain commands that repair a key, for a user who cannot run scripts.
+func Steps(key []byte, intent *policy.Intent) (steps []Step) {
+	number := func(n int64) string { return strconv.FormatInt(n, 10) }
+	expire := func(millis int64, condition string, does Did) {
+		if millis > 0 {
+			steps = append(steps, Step{resp.Encode("PEXPIRE", string(key), number(millis), condition), does})
+		}
+	}
+	expire(intent.AddTTL.Milliseconds(), "NX", AddedTTL)
+	expire(intent.RenewTTL.Milliseconds(), "GT", 0)
+	expire(intent.LimitTTL.Milliseconds(), "LT", LimitedTTL)
+	if intent.TrimTo > 0 {
+		name, first, last := trimCommand(intent)
+		from := number(first)
+		if intent.Type == command.Stream {
+			from = "MAXLEN"
+		}
+		steps = append(steps, Step{resp.Encode(name, string(key), from, number(last)), Trimmed})
+	}
+	return steps
+}

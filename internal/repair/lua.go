@@ -1,0 +1,68 @@
+package repair
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/redcon"
+)
+
+// lua builds a script together with its arguments. Whatever varies from call to
+// call is an argument, so Redis caches few scripts and no key becomes code.
+//
+// Scripts are sent whole, by EVAL: a NOSCRIPT answer to EVALSHA could not be
+// retried without overtaking the rest of a pipeline. Redis hashes the text on
+// every call, which is why it is terse. In every script, c is redis.pcall, k the
+// key under repair, r the write's reply and d the Did bits.
+type lua struct {
+	text []byte
+	// args holds count arguments, encoded.
+	args  []byte
+	count int
+}
+
+func (l *lua) reset() { l.text, l.args, l.count = l.text[:0], l.args[:0], 0 }
+
+// code appends text in which each "?" stands for the next of the numbers.
+func (l *lua) code(text string, numbers ...int64) {
+	for _, n := range numbers {
+		l.number(n)
+		text = l.refer(text)
+	}
+	l.text = append(l.text, text...)
+}
+
+// refer appends text up to its first "?", which becomes the last argument, and returns the rest.
+func (l *lua) refer(text string) string {
+	before, after, _ := strings.Cut(text, "?")
+	l.text = append(append(l.text, before...), "ARGV["...)
+	l.text = append(strconv.AppendInt(l.text, int64(l.count), 10), ']')
+	return after
+}
+
+func (l *lua) number(n int64) {
+	var digits [20]byte
+	l.word(strconv.AppendInt(digits[:0], n, 10))
+}
+
+func (l *lua) word(word []byte) {
+	l.args = redcon.AppendBulk(l.args, word)
+	l.count++
+}
+
+// appendEval appends the EVAL of the script, with more arguments to follow.
+func (l *lua) appendEval(dst []byte, words [][]byte, keys []int32, more int) []byte {
+	dst = redcon.AppendArray(dst, 3+len(keys)+l.count+more)
+	dst = append(dst, "$4\r\nEVAL\r\n"...)
+	dst = redcon.AppendBulk(dst, l.text)
+	dst = appendNumber(dst, int64(len(keys)))
+	for _, key := range keys {
+		dst = redcon.AppendBulk(dst, words[key])
+	}
+	return append(dst, l.args...)
+}
+
+func appendNumber(dst []byte, n int64) []byte {
+	var digits [20]byte
+	return redcon.AppendBulk(dst, strconv.AppendInt(digits[:0], n, 10))
+}

@@ -1,0 +1,204 @@
+package repair
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/redcon"
+
+	"github.com/keybound/keybound/internal/command"
+	"github.com/keybound/keybound/internal/resp"
+	"github.com/keybound/keybound/policy"
+)
+
+// Compiler writes scripts. It reuses its memory, and is not for concurrent use.
+type Compiler struct {
+	lua  lua
+	keys []int32
+}
+
+// Unwrapping finds the plain write at the end of a wrapped one.
+type Unwrapping struct{ words, bytes int }
+
+// Write returns the write that the command wraps.
+func (u Unwrapping) Write(wrapped []byte) []byte {
+	return append(redcon.AppendArray(nil, u.words), wrapped[len(wrapped)-u.bytes:]...)
+}
+
+// AppendWrapped appends the EVAL that runs the write and its repair.
+//
+// The script answers the write's error as it is. Else it answers an array: the
+// Did bits of the call's last verdict (of each, for a write to several keys),
+// then the write's reply, which is left out after NoRoom.
+func (c *Compiler) AppendWrapped(dst []byte, call *policy.Call, plan Plan, at *Situation) ([]byte, Unwrapping) {
+	c.keys = call.Spec.Keys(c.keys[:0], call.Words)
+	c.lua.reset()
+	c.lua.shebang(call.Spec, at)
+	if len(call.Verdicts) > 1 && call.Verdicts[0].Op == command.Write {
+		c.lua.wrapMany(call)
+	} else {
+		c.wrapOne(call, plan, at)
+	}
+	dst = c.lua.appendEval(dst, call.Words, c.keys, plan.words(call))
+	start := len(dst)
+	dst = plan.appendWords(dst, call)
+	return dst, Unwrapping{words: plan.words(call), bytes: len(dst) - start}
+}
+
+// shebang makes Redis admit the script as it would admit the write. Without one
+// it judges the script's first write when that runs, which comes to the same
+// unless the script is queued, or has lifted a TTL by then.
+func (l *lua) shebang(spec *command.Spec, at *Situation) {
+	switch {
+	case !at.InTransaction && at.Added == Window{}:
+	case spec.Flags&command.DenyOOM != 0:
+		l.code("#!lua\n")
+	default:
+		l.code("#!lua flags=allow-oom\n")
+	}
+}
+
+const luaFailed = "if type(r)=='table'and r.err then return r end "
+
+// luaTests open the block that runs only if the write applied.
+var luaTests = [...]string{
+	command.NotNull:  "if r then ",
+	command.Null:     "if not r then ",
+	command.Positive: "if r>0 then ",
+	command.Untold:   "",
+}
+
+func (c *Compiler) wrapOne(call *policy.Call, plan Plan, at *Situation) {
+	l, v := &c.lua, &call.Verdicts[len(call.Verdicts)-1]
+	l.code("local c,d,k=redis.pcall,0,")
+	c.key(v.Key)
+	if v.Room.Kind != 0 {
+		l.room(v, len(call.Words), len(c.keys) > 1)
+	}
+	if v.DeleteIfEmptied {
+		l.deleteIfEmptied(v.Members, len(call.Words))
+	}
+	lifts := at.Added != Window{} || v.Carry != 0
+	if lifts {
+		l.code("local t,s=-1,")
+		c.key(v.ReadsTTL())
+		l.lift(at.Added)
+	}
+	// The write's words follow the arguments, whose number is known only at the end.
+	l.code("local r=c(unpack(ARGV,")
+	blank := len(l.text)
+	l.code("     ))")
+	if lifts && v.Op != command.Persist {
+		l.restore(v)
+	}
+	l.code(luaFailed)
+	intent := plan.Remaining(v)
+	l.repair(call, v, &intent)
+	l.readBack(call)
+	l.code("return{d,r}")
+	strconv.AppendInt(l.text[:blank], int64(l.count+1), 10)
+}
+
+// key appends the entry of KEYS that is the given word of the call.
+func (c *Compiler) key(word int32) {
+	c.lua.text = strconv.AppendInt(append(c.lua.text, "KEYS["...), int64(slices.Index(c.keys, word)+1), 10)
+	c.lua.code("]")
+}
+
+// lift takes off a TTL that keybound added, so that the command meets the key as the application left it.
+func (l *lua) lift(added Window) {
+	if added != (Window{}) {
+		l.code("local p=tonumber(c('PTTL',s))or -1 if p>=?+0 and p<=?+0 and c('PERSIST',s)==1 then t=p end ",
+			max(added.Low.Milliseconds(), 0), added.High.Milliseconds())
+	}
+}
+
+// restore gives the TTL back, unless the command has bounded or moved the key.
+func (l *lua) restore(v *policy.Verdict) {
+	if v.Fields {
+		l.code(FieldsExpire + "if not expiring(s)then ")
+	}
+	l.code("if t>=0 then c('PEXPIRE',s,t,'NX')")
+	if v.Carry != 0 {
+		l.code("elseif c('PEXPIRE',s,?,'NX')==1 then d=16 ", v.Carry.Milliseconds())
+	}
+	l.code("end ")
+	if v.Fields {
+		l.code("end ")
+	}
+}
+
+func (l *lua) repair(call *policy.Call, v *policy.Verdict, intent *policy.Intent) {
+	if intent.Empty() && !v.LimitByValue {
+		return
+	}
+	l.code(luaTests[v.Applied])
+	if v.DB != 0 {
+		// A SELECT holds for the script alone.
+		l.code("if c('SELECT',?).ok then ", int64(v.Database))
+	}
+	l.expire(intent, v.Type)
+	l.trim(intent, call.Spec.Reply == command.Length && v.Type == command.List)
+	if v.LimitByValue {
+		l.code("local v=c('TYPE',k).ok=='string'and c('GET',k)if type(v)=='string'then ")
+		for _, on := range v.Rule.OnValue {
+			l.word(on.Contains)
+			l.code(l.refer("if v:find(?,1,true)and c('PEXPIRE',k,?,'LT')==1 then d=bit.bor(d,2)end "), on.TTL.Milliseconds())
+		}
+		l.code("end ")
+	}
+	if v.DB != 0 {
+		l.code("end ")
+	}
+	if luaTests[v.Applied] != "" {
+		l.code("end ")
+	}
+}
+
+// readBack answers a counter that Lua would round as the string that Redis holds.
+func (l *lua) readBack(call *policy.Call) {
+	switch call.Spec.Reply {
+	case command.Counter:
+		l.code("if r*r>=2^106 then r=c('GET',k)end ")
+	case command.FieldCounter:
+		l.code("if r*r>=2^106 then r=c('HGET',k,ARGV[#ARGV-1])end ")
+	}
+}
+
+var luaEachKey = "if ARGV[j-2]~='0'then " + strings.Replace(luaAdd, "?", "ARGV[j-2]", 1) + "end " +
+	"if ARGV[j-1]~='0'then " + strings.Replace(luaRenew, "?", "ARGV[j-1]", 1) + "end " +
+	"if ARGV[j]~='0'then " + strings.Replace(luaLimit, "?", "ARGV[j]", 1) + "end "
+
+// wrapMany wraps MSET and its kin, with three arguments for each key.
+func (l *lua) wrapMany(call *policy.Call) {
+	for i := range call.Verdicts {
+		intent := &call.Verdicts[i].Intent
+		l.number(intent.AddTTL.Milliseconds())
+		l.number(intent.RenewTTL.Milliseconds())
+		l.number(intent.LimitTTL.Milliseconds())
+	}
+	test := luaTests[call.Verdicts[0].Applied]
+	if test == "" {
+		test = "do "
+	}
+	l.code("local c,o=redis.pcall,{}local r=c(unpack(ARGV,3*#KEYS+1))" + luaFailed + "for i,k in ipairs(KEYS)do local d,j=0,3*i ")
+	l.code(test)
+	l.code(luaEachKey)
+	l.code("end o[i]=d end o[#o+1]=r return o")
+}
+
+// NumberType is the type that a write's reply has lost, if it came through Lua
+// as a string that stands for a number; else 0.
+func NumberType(spec *command.Spec, head resp.Reply, resp3 bool) byte {
+	if head[0] != resp.Bulk || head.IsNull() {
+		return 0
+	}
+	switch {
+	case spec.Reply == command.Counter, spec.Reply == command.FieldCounter:
+		return resp.Integer
+	case spec.Reply == command.Double && resp3:
+		return resp.Double
+	}
+	return 0
+}

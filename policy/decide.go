@@ -1,0 +1,121 @@
+package policy
+
+import (
+	"strings"
+	"time"
+
+	"github.com/keybound/keybound/internal/command"
+	"github.com/keybound/keybound/internal/resp"
+)
+
+// Unit is the commands that are decided together: one command, a run of a
+// pipeline, or a transaction. It can be reused, and then allocates nothing.
+type Unit struct {
+	Calls []Call
+	// Transaction says that the calls run as one, between MULTI and EXEC.
+	Transaction bool
+
+	verdicts []Verdict
+	effects  []command.Effect
+	later    map[uint64]followUp
+}
+
+// Decide fills in the verdicts and the refusal of each call. now judges absolute expiries.
+func (p *Policy) Decide(u *Unit, now time.Time) {
+	u.verdicts = u.verdicts[:0]
+	followUps := false
+	for i := range u.Calls {
+		call := &u.Calls[i]
+		call.Denied, call.Verdicts = p.Denies(call.Words), nil
+		if call.Spec != nil && call.Spec.Flags&command.Writes != 0 && call.Spec.Accepts(len(call.Words)) {
+			first := len(u.verdicts)
+			u.effects = call.Spec.Effects(u.effects[:0], call.Words)
+			for e := range u.effects {
+				u.verdicts = append(u.verdicts, Verdict{Effect: u.effects[e]})
+				v := &u.verdicts[len(u.verdicts)-1]
+				p.judge(call, v, now)
+				followUps = followUps || (i > 0 && v.followsUp())
+			}
+			call.Verdicts = u.verdicts[first:len(u.verdicts):len(u.verdicts)]
+		}
+		p.refuse(call)
+	}
+	if followUps {
+		p.creditFollowUps(u)
+	}
+}
+
+// Denies returns the entry of deny_commands that names the command, or "".
+func (p *Policy) Denies(words [][]byte) string {
+	for _, entry := range p.DenyCommands {
+		first := words[0]
+		if len(entry) < len(first) || !strings.EqualFold(entry[:len(first)], string(first)) {
+			continue
+		}
+		rest := entry[len(first):]
+		if rest == "" || (rest[0] == ' ' && len(words) > 1 && len(words[1]) == len(rest)-1 && strings.EqualFold(rest[1:], string(words[1]))) {
+			return entry
+		}
+	}
+	return ""
+}
+
+func (p *Policy) judge(call *Call, v *Verdict, now time.Time) {
+	v.Database = call.DB
+	if v.DB != 0 {
+		db, _ := resp.ParseInt(call.Words[v.DB])
+		v.Database = int(db)
+	}
+	if v.Expiry.Word != 0 {
+		if v.WriterTTL = v.Expiry.TTL(now); v.WriterTTL <= 0 {
+			v.WriterTTL = -1
+		}
+	}
+	v.Rule = p.Match(v.Database, call.Words[v.Key])
+	v.Mode = p.ModeOf(v.Rule)
+	if v.Rule == nil {
+		p.judgeUnmatched(v)
+		return
+	}
+	v.Rule.judge(call, v)
+	v.Refusable &^= v.Rule.Ignore
+	if v.Mode < Enforce || v.Rule.Ignore.Has(v.Room.Kind) {
+		v.Room = Room{}
+	}
+	if v.Mode == Audit {
+		v.Intent, v.LimitByValue, v.DeleteIfEmptied = Intent{}, false, false
+	}
+}
+
+func (p *Policy) judgeUnmatched(v *Verdict) {
+	if v.Op != command.Write || p.Unmatched == AllowUnmatched {
+		return
+	}
+	v.Broken = Unmatched
+	if v.TTL != command.Sets && !v.Fields {
+		v.Suspect = MissingTTL
+	}
+	if p.Unmatched == RejectUnmatched {
+		v.Refusable = Unmatched
+	}
+}
+
+// refuse finds the call's first reason for a refusal. A write to several keys is refused whole.
+func (p *Policy) refuse(call *Call) {
+	call.Refusal = Refusal{}
+	if p.Mode < Enforce {
+		return
+	}
+	if call.Denied != "" {
+		call.Refusal = Refusal{Kind: Denied, Command: call.Denied}
+		return
+	}
+	for i := range call.Verdicts {
+		v := &call.Verdicts[i]
+		// A want of room shows only on the server.
+		kind := (v.Refusable & (v.Broken | MissingTTL)).First()
+		if v.Mode == Enforce && kind != 0 && (call.Refusal.Kind == 0 || kind < call.Refusal.Kind) {
+			call.Refusal = Refusal{Kind: kind, Rule: v.Rule, TTL: v.WriterTTL}
+		}
+	}
+}

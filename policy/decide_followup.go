@@ -1,0 +1,105 @@
+package policy
+
+import (
+	"hash/maphash"
+	"slices"
+
+	"github.com/keybound/keybound/internal/command"
+)
+
+// followUp is what the later commands of a unit do to one key.
+type followUp struct {
+	// settled: the key gets a TTL or goes. overridden: whatever TTL it had.
+	settled, overridden bool
+	deleted, shrunk     bool
+	persisted           bool
+	keep                command.Keep
+	// reader is the last command that depends on the key's TTL.
+	reader *Verdict
+}
+
+var keySeed = maphash.MakeSeed()
+
+// KeyHash identifies a key within this process, where keeping the key would cost too much.
+func KeyHash(db int, key []byte) uint64 {
+	return maphash.Bytes(keySeed, key) + uint64(db)*0x9e3779b97f4a7c15
+}
+
+func (v *Verdict) followsUp() bool {
+	return v.Op != command.Script && (v.Op != command.Write || v.TTL == command.Inherits || v.Keep.Trims)
+}
+
+// creditFollowUps drops the repairs and refusals that the application's own
+// later commands make needless. It walks the unit backwards, once.
+func (p *Policy) creditFollowUps(u *Unit) {
+	if u.later == nil || len(u.later) > 1024 {
+		u.later = map[uint64]followUp{}
+	}
+	clear(u.later)
+	for i := range slices.Backward(u.Calls) {
+		call := &u.Calls[i]
+		for j := range call.Verdicts {
+			if v := &call.Verdicts[j]; v.Rule != nil && v.Suspect != 0 {
+				u.later[KeyHash(v.Database, call.Words[v.Key])].credit(v, u.Transaction)
+			}
+		}
+		p.refuse(call)
+		if call.Refusal.Kind == 0 {
+			for j := range call.Verdicts {
+				u.note(call, &call.Verdicts[j])
+			}
+		}
+	}
+}
+
+func (u *Unit) note(call *Call, v *Verdict) {
+	if word := v.ReadsTTL(); word != 0 && u.Transaction {
+		hash := KeyHash(call.DB, call.Words[word])
+		if f := u.later[hash]; f.reader == nil {
+			f.reader, f.persisted = v, v.Op == command.Persist
+			u.later[hash] = f
+		}
+	}
+	if v.Rule == nil || v.Op == command.Script {
+		return
+	}
+	hash := KeyHash(v.Database, call.Words[v.Key])
+	f := u.later[hash]
+	// A conditional delete (DELEX, RENAMENX) may leave the key; the grace check sees to that.
+	f.deleted = f.deleted || v.Op == command.Delete
+	f.shrunk = f.shrunk || v.Op == command.Shrink || v.Op == command.Trim
+	if v.SettlesTTL() {
+		f.settled, f.overridden = true, f.overridden || v.Expiry.If == 0
+	}
+	if v.Rule.bounds(v.Keep) {
+		f.keep = v.Keep
+	}
+	u.later[hash] = f
+}
+
+func (f followUp) credit(v *Verdict, transaction bool) {
+	switch {
+	case f.settled || f.persisted:
+		v.Intent.AddTTL = 0
+	case f.reader != nil && v.Op == command.Write:
+		f.reader.Carry = max(f.reader.Carry, v.Intent.AddTTL)
+		v.Intent.AddTTL = 0
+	}
+	if f.overridden {
+		v.Intent.RenewTTL = 0
+	}
+	if f.deleted || f.keep.Counted {
+		v.Intent.TrimTo = 0
+	}
+	// A refusal looks no further than its transaction.
+	if !transaction {
+		return
+	}
+	if f.settled {
+		v.Refusable &^= MissingTTL
+	}
+	if (f.deleted || f.shrunk) && v.Room.Kind == OverCap {
+		v.Room = Room{}
+		v.Refusable &^= OverCap
+	}
+}
