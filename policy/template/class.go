@@ -1,5 +1,7 @@
 package template
 
+import "slices"
+
 // class is a set of bytes: a value below 256 is that byte alone, and each of
 // the others holds those before it.
 type class uint16
@@ -55,8 +57,33 @@ func (p Part) spellings() [][]class {
 			}
 		}
 		return [][]class{spelling}
+	case FixedHex:
+		return [][]class{slices.Repeat([]class{hexDigit}, p.Digits)}
 	case Int:
 		return [][]class{{digit}, {'-', digit}}
 	}
 	return [][]class{{runs[p.Kind]}}
+}
+
+// plainestFirst has every byte, starting with those that read best in an
+// example of a key.
+var plainestFirst = func() []byte {
+	order := []byte("x1ayz234567890bcdefghijklmnopqrstuvwABCDEFGHIJKLMNOPQRSTUVWXYZ")
+	for i := range 256 {
+		if b := byte(i + '!'); !slices.Contains(order, b) {
+			order = append(order, b)
+		}
+	}
+	return order
+}()
+
+// common returns a byte that both classes hold.
+func common(a, b class) (byte, bool) {
+	switch narrow, wide := min(a, b), max(a, b); {
+	case narrow.single():
+		return byte(narrow), wide.has(byte(narrow))
+	case narrow <= hexDigit:
+		return '1', true
+	}
+	return 'x', true
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/keybound/keybound/internal/render"
@@ -14,6 +15,9 @@ import (
 
 // MaxLength is the most bytes in a template's text.
 const MaxLength = 1024
+
+// maxDigits is the length of a SHA-512 in hex.
+const maxDigits = 128
 
 // Template is a parsed key template.
 type Template struct {
@@ -28,6 +32,8 @@ type Part struct {
 	Name string
 	// Words are the bytes of a Literal, or the alternatives of a Choice.
 	Words []string
+	// Digits is the length of a FixedHex.
+	Digits int
 }
 
 // Kind says what a part matches.
@@ -35,18 +41,20 @@ type Kind uint8
 
 // The kinds of part.
 const (
-	Literal Kind = iota
-	Segment      // <name>
-	Rest         // <name...>
-	Int          // <name:int>
-	Hex          // <name:hex>
-	UUID         // <name:uuid>
-	Choice       // <name:a|b>
+	Literal  Kind = iota
+	Segment       // <name>
+	Rest          // <name...>
+	Int           // <name:int>
+	Hex           // <name:hex>
+	FixedHex      // <name:hex40>
+	UUID          // <name:uuid>
+	Choice        // <name:a|b>
 )
 
 var (
 	narrowings      = map[string]Kind{"int": Int, "hex": Hex, "uuid": UUID}
 	placeholderName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_-]*$`)
+	fixedHex        = regexp.MustCompile(`^(?i:hex)([1-9]\d{0,2})$`)
 	quoter          = strings.NewReplacer(`\`, `\\`, `<`, `\<`)
 )
 
@@ -127,6 +135,13 @@ func parseNarrowing(name, rest string) (Part, string, error) {
 	if len(part.Words) > 1 {
 		return part, rest, nil
 	}
+	if found := fixedHex.FindStringSubmatch(part.Words[0]); found != nil {
+		digits, _ := strconv.Atoi(found[1])
+		if digits > maxDigits {
+			return part, "", fmt.Errorf("<%s:%s> is over the limit of %d digits; write <%[1]s:hex>", name, found[0], maxDigits)
+		}
+		return Part{Kind: FixedHex, Name: name, Digits: digits}, rest, nil
+	}
 	kind, known := narrowings[strings.ToLower(part.Words[0])]
 	if !known {
 		return part, "", fmt.Errorf("<%s:%s> is no kind of placeholder; write <%[1]s>, <%[1]s...>, <%[1]s:int>, <%[1]s:uuid>, <%[1]s:hex> or a choice such as <%[1]s:a|b>", name, part.Words[0])
@@ -169,6 +184,10 @@ func (t *Template) Count(name string) int {
 	}
 	return count
 }
+
+// StartsOpen reports whether the template starts with <name> or <name...>, and
+// so has no namespace of its own.
+func (t *Template) StartsOpen() bool { return t.Parts[0].Kind == Segment || t.Parts[0].Kind == Rest }
 
 // Fill returns the key that has these values for its placeholders.
 func (t *Template) Fill(values map[string][]byte) []byte {
