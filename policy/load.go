@@ -40,6 +40,7 @@ func Parse(name string, data []byte) (*Policy, error) {
 	problems := newProblemList(name)
 	sum := sha256.Sum256(data)
 	file := fileDraft{Policy: Policy{Grace: DefaultGrace, Hash: hex.EncodeToString(sum[:6]), file: name}}
+	file.problems, file.warnings = problems, newProblemList(name)
 	if len(data) > MaxFileBytes {
 		problems.add(document.Place{Line: 1, Column: 1},
 			fmt.Sprintf("the file is over the limit of %d MiB; cover more keys with each template", MaxFileBytes>>20))
@@ -50,18 +51,21 @@ func Parse(name string, data []byte) (*Policy, error) {
 		return nil, problems.sorted()
 	}
 	loaded := file.Policy
+	loaded.notes = file.warnings.problems
 	return &loaded, nil
 }
 
 // Empty is the policy of a keybound that was given none: audit mode, no rules.
 func Empty() *Policy {
-	return &Policy{Grace: DefaultGrace, Hash: "none"}
+	return &Policy{Grace: DefaultGrace, Hash: "none", index: newRuleIndex(nil)}
 }
 
 // fileDraft is a policy while its file is read.
 type fileDraft struct {
 	Policy
-	rules []*ruleDraft
+	rules              []*ruleDraft
+	uses               []*presetUse
+	problems, warnings *problemList
 }
 
 var fileFields = document.Fields[fileDraft]{
@@ -76,13 +80,8 @@ var fileFields = document.Fields[fileDraft]{
 	},
 	"grace":         func(f *fileDraft, v document.Value) { f.Grace, _ = readDuration(v) },
 	"deny_commands": (*fileDraft).readDenyCommands,
-	"rules": func(f *fileDraft, v document.Value) {
-		for _, item := range v.Items() {
-			if rule := readRule(item); rule != nil {
-				f.rules = append(f.rules, rule)
-			}
-		}
-	},
+	"use":           (*fileDraft).readUse,
+	"rules":         func(f *fileDraft, v document.Value) { readRules(&f.rules, v) },
 }
 
 func (f *fileDraft) read(top document.Value) {
@@ -90,6 +89,10 @@ func (f *fileDraft) read(top document.Value) {
 	if given != nil && !given.Has("version") {
 		top.Problem("the file has no version; start it with `version: 1`")
 	}
+	for _, rule := range f.rules {
+		rule.lint(f)
+	}
+	f.rules = append(f.rules, f.presetRules()...)
 	nameRules(f.rules)
 	for i, draft := range f.rules {
 		rule := draft.Rule
@@ -99,6 +102,8 @@ func (f *fileDraft) read(top document.Value) {
 		}
 		f.Rules = append(f.Rules, &rule)
 	}
+	f.index = newRuleIndex(f.Rules)
+	f.checkPrecedence()
 }
 
 var commandName = regexp.MustCompile(`^[A-Z_][A-Z0-9_.-]*( [A-Z][A-Z0-9_-]*)?$`)
@@ -114,6 +119,7 @@ func (f *fileDraft) readDenyCommands(v document.Value) {
 			item.Problem("%q is not a command or a subcommand; write a list such as [FLUSHALL, CONFIG SET]", text)
 		case !slices.Contains(f.DenyCommands, name):
 			f.DenyCommands = append(f.DenyCommands, name)
+			f.lintCommand(name, item.At)
 		}
 	}
 }
@@ -130,7 +136,7 @@ func nameRules(rules []*ruleDraft) {
 	}
 	first := map[string]*ruleDraft{}
 	for _, rule := range rules {
-		named := rule.given.Has("name")
+		named := rule.isNamed()
 		if !named && uses[rule.Name] > 1 && rule.DB != AnyDB {
 			rule.Name += fmt.Sprintf(" (db %d)", rule.DB)
 		}
@@ -139,8 +145,11 @@ func nameRules(rules []*ruleDraft) {
 			first[rule.Name] = rule
 		case named:
 			rule.given["name"].Problem("the rule on line %d is named %q too; give each rule its own name", other.whole.At.Line, rule.Name)
-		case other.given.Has("name"):
+		case other.isNamed():
 			other.given["name"].Problem("the rule on line %d is named %q too; give each rule its own name", rule.whole.At.Line, rule.Name)
 		}
 	}
 }
+
+// isNamed reports whether the file gives the rule a name.
+func (r *ruleDraft) isNamed() bool { return r.use == nil && r.given.Has("name") }

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -77,8 +76,6 @@ var retentionFields = document.Fields[Retention]{
 var (
 	endNames   = []string{"head", "tail"}
 	scoreNames = []string{"unix_ms", "unix_s"}
-	// coreTypes are the names that TYPE answers without a module.
-	coreTypes = []string{"string", "hash", "list", "set", "zset", "stream", "array"}
 	// typeNicknames are what people call the types.
 	typeNicknames = map[string]string{
 		"sortedset": "zset", "sorted-set": "zset", "sorted_set": "zset", "sorted set": "zset", "geo": "zset",
@@ -89,18 +86,19 @@ var (
 	moduleType = regexp.MustCompile(`^[A-Za-z0-9_-]{9}$`)
 )
 
-// readRule returns nil if the value is not even a mapping.
-func readRule(v document.Value) *ruleDraft {
-	v.Name = "a rule"
-	r := &ruleDraft{Rule: Rule{DB: AnyDB, MaxMode: Enforce}, whole: v}
-	if r.given = ruleFields.Read(v, r, "- {key: user:<id>, ttl: 1h}"); r.given == nil {
-		return nil
+func readRules(rules *[]*ruleDraft, list document.Value) {
+	for _, v := range list.Items() {
+		v.Name = "a rule"
+		r := &ruleDraft{Rule: Rule{DB: AnyDB, MaxMode: Enforce}, whole: v}
+		if r.given = ruleFields.Read(v, r, "- {key: user:<id>, ttl: 1h}"); r.given == nil {
+			continue
+		}
+		if r.Newest != command.NoEnd && !r.given.Has("type") {
+			r.Type = "list"
+		}
+		r.checkContradictions()
+		*rules = append(*rules, r)
 	}
-	if r.Newest != command.NoEnd && !r.given.Has("type") {
-		r.Type = "list"
-	}
-	r.checkContradictions()
-	return r
 }
 
 func (r *ruleDraft) readKey(v document.Value) {
@@ -120,14 +118,18 @@ func (r *ruleDraft) readType(v document.Value) {
 	text, ok := v.Text("hash")
 	switch lower := strings.ToLower(text); {
 	case !ok:
-	case slices.Contains(coreTypes, lower):
-		r.Type = lower
+	case command.ParseType(text) != command.AnyType:
+		r.Type = command.ParseType(text).String()
 	case typeNicknames[lower] != "":
 		v.Problem("TYPE never answers %q; did you mean %q?", text, typeNicknames[lower])
 	case moduleType.MatchString(text):
 		r.Type = text
 	default:
-		v.Problem("TYPE never answers %q; %s", text, document.Suggest(text, coreTypes))
+		var names []string
+		for _, known := range command.Types() {
+			names = append(names, known.String())
+		}
+		v.Problem("TYPE never answers %q; %s", text, document.Suggest(text, names))
 	}
 	r.badType = r.Type == ""
 }

@@ -24,7 +24,12 @@ type Policy struct {
 	// Hash identifies the file's content in logs and metrics.
 	Hash string
 
-	file string
+	index ruleIndex
+	// shadowed holds the entries of index that can never match.
+	shadowed map[int]bool
+	file     string
+	// notes are the warnings that reading the file gave.
+	notes []Problem
 }
 
 // Mode is how far keybound goes. A higher mode does all that a lower one does.
@@ -69,19 +74,6 @@ func (p *Policy) WithMode(mode Mode) *Policy {
 	other := *p
 	other.Mode = mode
 	return &other
-}
-
-// Match returns the first rule that matches a key in a database, or nil. It is
-// safe for concurrent use.
-func (p *Policy) Match(db int, key []byte) *Rule {
-	for _, rule := range p.Rules {
-		for _, t := range rule.keys {
-			if _, ok := t.Capture(key); ok && (rule.DB == AnyDB || rule.DB == db) {
-				return rule
-			}
-		}
-	}
-	return nil
 }
 
 // ModeOf is the mode in force for a rule, or for unmatched keys if rule is nil.

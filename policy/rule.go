@@ -9,7 +9,7 @@ import (
 )
 
 // AnyDB is the DB of a rule that holds in every database.
-const AnyDB = -1
+const AnyDB = template.AnyDB
 
 // Rule is one rule of a policy, with its defaults filled in.
 type Rule struct {
@@ -51,6 +51,8 @@ type Rule struct {
 	Deny      bool
 
 	keys []placedTemplate
+	// use is nil for a rule of the file itself.
+	use *presetUse
 }
 
 // placedTemplate is a template and where the file has it.

@@ -13,6 +13,7 @@ type commands struct {
 	Serve   serveCmd   `cmd:"" help:"Run the proxy."`
 	Demo    demoCmd    `cmd:"" help:"Show audit and enforce mode on an embedded Redis."`
 	Check   checkCmd   `cmd:"" help:"Validate and lint policy files."`
+	Presets presetsCmd `cmd:"" help:"List the built-in rules for libraries, or print one set."`
 	Explain explainCmd `cmd:"" help:"Show what keybound would do with one command."`
 	Scan    scanCmd    `cmd:"" help:"Audit the keys that are already there, changing nothing."`
 	Sweep   sweepCmd   `cmd:"" help:"Backfill TTLs, trim and prune the keys that are already there."`

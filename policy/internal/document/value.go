@@ -36,6 +36,11 @@ func (v Value) Problem(format string, args ...any) { v.complain(v.At, fmt.Sprint
 // IsMap reports whether the value has fields.
 func (v Value) IsMap() bool { return v.node.Kind == yaml.MappingNode }
 
+// IsEmpty reports whether the value is absent, or "".
+func (v Value) IsEmpty() bool {
+	return v.isNull() || v.node.Kind == yaml.ScalarNode && v.node.Value == ""
+}
+
 func (v Value) isNull() bool { return v.node.Kind == yaml.ScalarNode && v.node.Tag == "!!null" }
 
 // Text reads a scalar as it is written. The example shows the reader a right one.
@@ -45,7 +50,7 @@ func (v Value) Text(example string) (string, bool) {
 		v.Problem("%s must be one value, not a mapping; write one such as %s, in quotes if it starts with { or holds \": \"", v.Name, example)
 	case v.node.Kind == yaml.SequenceNode:
 		v.Problem("%s must be one value, not a list; write one such as %s, in quotes if it starts with [", v.Name, example)
-	case v.isNull() || v.node.Value == "":
+	case v.IsEmpty():
 		v.Problem("%s has no value; write one such as %s", v.Name, example)
 	case !strings.HasPrefix(v.node.Tag, "!!") || v.node.Tag == "!!binary":
 		v.Problem("%s has the YAML tag %s; remove it, or quote the value", v.Name, v.node.Tag)
