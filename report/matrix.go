@@ -37,23 +37,27 @@ func (r *Report) worstByRule() map[string]policy.Severity {
 	return worst
 }
 
-func (r *Report) lines(rows []audit.Row) []line {
+func (r *Report) lines() []line {
 	worst := r.worstByRule()
-	lines := make([]line, len(rows))
-	for i := range rows {
-		row := &rows[i]
-		lines[i] = line{Note: render.Text(r.note(row)), Risk: worst[row.Name], Idle: idle(row), Cells: []string{
-			typeOf(row), some(mostFirst(row.Writers), namesInCell), some(mostFirst(row.Commands), namesInCell),
-			ttlsSeen(row), bound(row), removedBy(row), number(row.Writes), number(row.Unchecked),
-		}}
-		for j, cell := range lines[i].Cells {
-			lines[i].Cells[j] = render.Text(cmp.Or(cell, blank))
-		}
-		for _, template := range templates(row) {
-			lines[i].Templates = append(lines[i].Templates, render.Text(template))
-		}
+	lines := make([]line, len(r.Rows))
+	for i := range r.Rows {
+		lines[i] = r.line(&r.Rows[i], worst[r.Rows[i].Name])
 	}
 	return lines
+}
+
+func (r *Report) line(row *audit.Row, risk policy.Severity) line {
+	l := line{Note: render.Text(r.note(row)), Risk: risk, Idle: idle(row), Cells: []string{
+		typeOf(row), some(mostFirst(row.Writers), namesInCell), some(mostFirst(row.Commands), namesInCell),
+		ttlsSeen(row), bound(row), removedBy(row), number(row.Writes), number(row.Unchecked),
+	}}
+	for i, cell := range l.Cells {
+		l.Cells[i] = render.Text(cmp.Or(cell, blank))
+	}
+	for _, template := range templates(row) {
+		l.Templates = append(l.Templates, render.Text(template))
+	}
+	return l
 }
 
 func idle(row *audit.Row) bool { return row.Writes == 0 && len(row.Commands) == 0 }

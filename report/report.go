@@ -24,7 +24,7 @@ func New(snapshot *audit.Snapshot) *Report { return Gate{}.Judge(snapshot) }
 
 // coverage says how much traffic the report rests on.
 func (r *Report) coverage() string {
-	return fmt.Sprintf("%s in %s, up to %s", counted(r.Commands, "command"),
+	return fmt.Sprintf("%s in %s, ending %s", counted(r.Commands, "command"),
 		roughly(r.At.Sub(r.Since)), r.At.UTC().Format("2006-01-02 15:04 UTC"))
 }
 

@@ -84,7 +84,7 @@ func newRisk(findings []audit.Finding, row *audit.Row) Risk {
 		if i < linesInRisk {
 			risk.Evidence = append(risk.Evidence, render.Text(sighting(&f)))
 		}
-		if fix := render.Text(f.Fix); fix != "" && len(risk.Fixes) < linesInRisk && !slices.Contains(risk.Fixes, fix) {
+		if fix := sentence(render.Text(f.Fix)); fix != "" && len(risk.Fixes) < linesInRisk && !slices.Contains(risk.Fixes, fix) {
 			risk.Fixes = append(risk.Fixes, fix)
 		}
 	}

@@ -41,7 +41,7 @@ func (r *Report) Write(w io.Writer, format render.Format) error {
 		page.heading("Keyspace")
 		page.paragraph(fmt.Sprintf("%s, in %s mode.", r.coverage(), r.Mode))
 		if len(r.Rows) > 0 {
-			page.matrix(r.lines(r.Rows))
+			page.matrix(r.lines())
 		} else {
 			page.paragraph("No rules, and no writes seen.")
 		}

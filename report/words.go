@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/keybound/keybound/audit"
 	"github.com/keybound/keybound/policy"
@@ -48,7 +50,7 @@ func size(bytes int64) string {
 func roughly(d time.Duration) string {
 	switch {
 	case d >= 24*time.Hour:
-		d = d.Round(time.Hour).Truncate(time.Hour)
+		d = d.Round(time.Hour)
 	case d >= time.Hour:
 		d = d.Round(time.Minute)
 	case d >= time.Second:
@@ -80,4 +82,13 @@ func some(names []string, most int) string {
 		return fmt.Sprintf("%s and %s more", strings.Join(names[:most], ", "), number(len(names)-most))
 	}
 	return strings.Join(names, ", ")
+}
+
+// sentence gives advice, which is worded to follow a colon, a capital and a full stop.
+func sentence(advice string) string {
+	if advice == "" {
+		return ""
+	}
+	first, length := utf8.DecodeRuneInString(advice)
+	return string(unicode.ToUpper(first)) + strings.TrimSuffix(advice[length:], ".") + "."
 }

@@ -9,7 +9,7 @@ import (
 // is left once escapes and entities are undone. It spares only code, so a word
 // is either known to be inert or set as code.
 var (
-	inertWord = regexp.MustCompile(`^[("']*([+±]?[\pL\pN]+([-'/][\pL\pN]+|[.,]\pN+[\pL\pN]*)*%?[)"'.,;:?!]*|[-+±–—×/])$`)
+	inertWord = regexp.MustCompile(`^[("']*([-+±]?[\pL\pN]+([-'/][\pL\pN]+|[.,]\pN+[\pL\pN]*)*%?[)"'.,;:?!]*|[-+±–—×/])$`)
 	// GitHub links these although they look inert: ticket numbers (GH-7), www.
 	// hosts and commit hashes.
 	ticketOrHost = regexp.MustCompile(`(?i)[a-z]-\d|www\.`)
