@@ -69,16 +69,16 @@ func TestGate(t *testing.T) {
 		change func(findings []audit.Finding)
 		want   Outcome
 	}{
-		{"P1 fails on P1 alone", Gate{policy.P1, nil}, nil, Outcome{Failing: 2}},
-		{"P2 fails on P1 too", Gate{policy.P2, nil}, nil, Outcome{Failing: 3}},
-		{"an empty baseline accepts nothing", Gate{policy.P3, none}, nil, Outcome{Failing: 4}},
-		{"a baseline accepts what it was made from", Gate{policy.P3, known}, nil, Outcome{Accepted: 4}},
-		{"another client is accepted", Gate{policy.P3, known}, func(f []audit.Finding) { f[0].Client = "worker-77" }, Outcome{Accepted: 4}},
-		{"another command is new", Gate{policy.P1, known}, func(f []audit.Finding) { f[0].Command = "LPUSH" }, Outcome{Failing: 1, Accepted: 3}},
-		{"another kind is new", Gate{policy.P1, known}, func(f []audit.Finding) { f[0].Kind = "wrong-type" }, Outcome{Failing: 1, Accepted: 3}},
-		{"another rule is new, and its entry unseen", Gate{policy.P2, known}, func(f []audit.Finding) { f[2].Rule = "x" }, Outcome{Failing: 1, Accepted: 3, Unseen: 1}},
-		{"a finding that got worse is new", Gate{policy.P1, known}, func(f []audit.Finding) { f[2].Severity = policy.P1 }, Outcome{Failing: 1, Accepted: 3}},
-		{"a finding that got milder is accepted", Gate{policy.P3, known}, func(f []audit.Finding) { f[0].Severity = policy.P3 }, Outcome{Accepted: 4}},
+		{"P1 fails on P1 alone", Gate{FailOn: policy.P1}, nil, Outcome{Failing: 2}},
+		{"P2 fails on P1 too", Gate{FailOn: policy.P2}, nil, Outcome{Failing: 3}},
+		{"an empty baseline accepts nothing", Gate{FailOn: policy.P3, Baseline: none}, nil, Outcome{Failing: 4}},
+		{"a baseline accepts what it was made from", Gate{FailOn: policy.P3, Baseline: known}, nil, Outcome{Accepted: 4}},
+		{"another client is accepted", Gate{FailOn: policy.P3, Baseline: known}, func(f []audit.Finding) { f[0].Client = "worker-77" }, Outcome{Accepted: 4}},
+		{"another command is new", Gate{FailOn: policy.P1, Baseline: known}, func(f []audit.Finding) { f[0].Command = "LPUSH" }, Outcome{Failing: 1, Accepted: 3}},
+		{"another kind is new", Gate{FailOn: policy.P1, Baseline: known}, func(f []audit.Finding) { f[0].Kind = "wrong-type" }, Outcome{Failing: 1, Accepted: 3}},
+		{"another rule is new, and its entry unseen", Gate{FailOn: policy.P2, Baseline: known}, func(f []audit.Finding) { f[2].Rule = "x" }, Outcome{Failing: 1, Accepted: 3, Unseen: 1}},
+		{"a finding that got worse is new", Gate{FailOn: policy.P1, Baseline: known}, func(f []audit.Finding) { f[2].Severity = policy.P1 }, Outcome{Failing: 1, Accepted: 3}},
+		{"a finding that got milder is accepted", Gate{FailOn: policy.P3, Baseline: known}, func(f []audit.Finding) { f[0].Severity = policy.P3 }, Outcome{Accepted: 4}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s := shop()
@@ -98,7 +98,7 @@ func TestGate(t *testing.T) {
 
 func TestNewRisksComeBeforeAcceptedOnes(t *testing.T) {
 	baseline, _ := baselineOf(t, shop().Findings[:1])
-	r := Gate{policy.P2, baseline}.Judge(shop())
+	r := Gate{FailOn: policy.P2, Baseline: baseline}.Judge(shop())
 	if r.Risks[0].Kind != "unmatched" || !r.Risks[2].Accepted {
 		t.Errorf("got %+v", r.Risks)
 	}
@@ -112,7 +112,7 @@ func TestAReportsJSONIsABaselineForItsOwnClients(t *testing.T) {
 	}
 	s := shop()
 	s.Findings[0].Client = "stranger"
-	if got := *(Gate{policy.P3, baseline}).Judge(s).Gate; got.Failing != 1 || got.Accepted != 3 {
+	if got := *(Gate{FailOn: policy.P3, Baseline: baseline}).Judge(s).Gate; got.Failing != 1 || got.Accepted != 3 {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -123,7 +123,7 @@ func TestABaselineHoldsAnyName(t *testing.T) {
 		names = append(names, render.Text(name))
 	}
 	baseline, text := baselineOf(t, named(names...).Findings)
-	if r := (Gate{policy.P1, baseline}).Judge(named(names...)); r.Failed() || strings.Count(text, "\n") != len(names)+5 {
+	if r := (Gate{FailOn: policy.P1, Baseline: baseline}).Judge(named(names...)); r.Failed() || strings.Count(text, "\n") != len(names)+5 {
 		t.Errorf("got %+v from %s", r.Gate, text)
 	}
 }
@@ -142,5 +142,14 @@ func TestABadBaselineIsRefused(t *testing.T) {
 				t.Errorf("got %v, want %q", err, c.want)
 			}
 		})
+	}
+}
+
+func TestOnlyAThoroughGateFailsOnWhatRedisWasNotAsked(t *testing.T) {
+	for reason, fails := range map[string]bool{noRights: true, redisDown: true, "script": false} {
+		s := &audit.Snapshot{Commands: 1, Unchecked: audit.Counts{reason: 1}}
+		if (Gate{FailOn: policy.P1, Thorough: true}).Judge(s).Failed() != fails || (Gate{FailOn: policy.P1}).Judge(s).Failed() {
+			t.Errorf("%s should fail a thorough gate: %v, and no other", reason, fails)
+		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/keybound/keybound/internal/render"
 	"github.com/keybound/keybound/policy"
 )
 
@@ -63,7 +64,7 @@ func (p *page) Chart() chart {
 				height := max(1.5, 100*float64(n)/float64(c.Top))
 				y -= height
 				b.Parts = append(b.Parts, barPart{severities[i], y, height})
-				amounts = append(amounts, fmt.Sprintf("%s %s", number(n), severities[i]))
+				amounts = append(amounts, fmt.Sprintf("%s %s", render.Number(n), severities[i]))
 			}
 		}
 		if len(amounts) > 0 {

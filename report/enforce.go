@@ -70,7 +70,7 @@ func (r *Report) repairs() []string {
 		{policy.MissingTTL, "Add a TTL to "},
 	} {
 		if n := counts[repair.kind.String()]; n > 0 {
-			all = append(all, repair.words+counted(n, "write"))
+			all = append(all, repair.words+render.Counted(n, "write"))
 		}
 	}
 	return all

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/keybound/keybound/audit"
+	"github.com/keybound/keybound/internal/render"
 	"github.com/keybound/keybound/policy"
 )
 
@@ -14,6 +15,9 @@ type Gate struct {
 	// FailOn is the mildest severity that fails. If it is empty, none does.
 	FailOn   policy.Severity
 	Baseline *Baseline
+	// Thorough also fails if a write could not be looked up in Redis, or has not
+	// been yet. That suits one run of a test suite, not a proxy's whole life.
+	Thorough bool
 }
 
 // Outcome is what a Gate made of the findings.
@@ -25,6 +29,8 @@ type Outcome struct {
 	Accepted int `json:"accepted"`
 	// Unseen counts the baseline's entries that no finding matched.
 	Unseen int `json:"unseen"`
+	// Unjudged counts the writes that fail a Thorough gate.
+	Unjudged uint64 `json:"unjudged"`
 }
 
 // Judge reports on the snapshot.
@@ -34,6 +40,9 @@ func (g Gate) Judge(snapshot *audit.Snapshot) *Report {
 		return r
 	}
 	r.Gate = &Outcome{FailOn: g.FailOn, Unseen: g.Baseline.unseen(snapshot.Findings)}
+	if g.Thorough {
+		r.Gate.Unjudged = snapshot.Unchecked[noRights] + snapshot.Unchecked[redisDown] + uint64(max(snapshot.Pending, 0))
+	}
 	for _, f := range snapshot.Findings {
 		if g.Baseline.accepts(&f) {
 			r.Gate.Accepted++
@@ -44,8 +53,8 @@ func (g Gate) Judge(snapshot *audit.Snapshot) *Report {
 	return r
 }
 
-// Failed reports whether a finding fails the gate.
-func (r *Report) Failed() bool { return r.Gate != nil && r.Gate.Failing > 0 }
+// Failed reports whether the gate fails.
+func (r *Report) Failed() bool { return r.Gate != nil && (r.Gate.Failing > 0 || r.Gate.Unjudged > 0) }
 
 // GateLine sums up the outcome of a report that has a gate.
 func (r *Report) GateLine() string {
@@ -54,19 +63,21 @@ func (r *Report) GateLine() string {
 		level += " or worse"
 	}
 	words := "Gate passed: no new finding at " + level + "."
-	if r.Failed() {
-		words = fmt.Sprintf("Gate failed: %s at %s.", counted(r.Gate.Failing, "new finding"), level)
+	if r.Gate.Failing > 0 {
+		words = fmt.Sprintf("Gate failed: %s at %s.", render.Counted(r.Gate.Failing, "new finding"), level)
+	} else if r.Gate.Unjudged > 0 {
+		words = "Gate failed: " + render.Counted(r.Gate.Unjudged, "write") + " could not be judged."
 	}
 	if r.Gate.Accepted > 0 {
-		words += " The baseline accepts " + counted(r.Gate.Accepted, "finding") + "."
+		words += " The baseline accepts " + render.Counted(r.Gate.Accepted, "finding") + "."
 	}
 	if r.Gate.Unseen > 0 {
-		words += " Not seen this time: " + counted(r.Gate.Unseen, "baseline finding") + "."
+		words += " Not seen this time: " + render.Counted(r.Gate.Unseen, "baseline finding") + "."
 	}
 	if r.Commands == 0 {
 		words += " No traffic was checked."
 	} else if n := r.unchecked(); n > 0 {
-		words += " Unchecked: " + number(n) + "."
+		words += " Unchecked: " + render.Number(n) + "."
 	}
 	return words
 }

@@ -17,7 +17,7 @@ var dashboardFiles embed.FS
 // pageTemplate is parsed on first use, which most commands never come to.
 var pageTemplate = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page.html").Funcs(template.FuncMap{
-		"number": number[uint64], "text": render.Text, "pieces": pieces,
+		"number": render.Number[uint64], "text": render.Text, "pieces": pieces,
 	}).ParseFS(dashboardFiles, "dashboard/*.html"))
 })
 

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/keybound/keybound/audit"
+	"github.com/keybound/keybound/internal/render"
 )
 
 // The limits on one admin port's answer. A policy of 10,000 busy rules makes about 10 MiB.
@@ -56,7 +57,7 @@ func fetch(ctx context.Context, admin string, timeout time.Duration, maxBytes in
 	defer cancel()
 	snapshot, err := get(ctx, address, maxBytes)
 	if _, tooBig := errors.AsType[*http.MaxBytesError](err); tooBig {
-		err = fmt.Errorf("the answer is over %s", size(maxBytes))
+		err = fmt.Errorf("the answer is over %s", render.Size(maxBytes))
 	} else if errors.Is(err, context.DeadlineExceeded) {
 		err = fmt.Errorf("no whole answer within %s", timeout)
 	} else if failed, ok := errors.AsType[*url.Error](err); ok {

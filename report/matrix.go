@@ -49,7 +49,7 @@ func (r *Report) lines() []line {
 func (r *Report) line(row *audit.Row, risk policy.Severity) line {
 	l := line{Note: render.Text(r.note(row)), Risk: risk, Idle: idle(row), Cells: []string{
 		typeOf(row), some(mostFirst(row.Writers), namesInCell), some(mostFirst(row.Commands), namesInCell),
-		ttlsSeen(row), bound(row), removedBy(row), number(row.Writes), number(row.Unchecked),
+		ttlsSeen(row), bound(row), removedBy(row), render.Number(row.Writes), render.Number(row.Unchecked),
 	}}
 	for i, cell := range l.Cells {
 		l.Cells[i] = render.Text(cmp.Or(cell, blank))
@@ -110,12 +110,12 @@ func ttlsSeen(row *audit.Row) string {
 	}
 	switch {
 	case len(seen) > 0 && ttls.Missing > 0:
-		seen = append(seen, "none on "+counted(ttls.Missing, "write"))
+		seen = append(seen, "none on "+render.Counted(ttls.Missing, "write"))
 	case len(seen) == 0 && (ttls.Without > 0 || ttls.Missing > 0):
 		seen = append(seen, "none")
 	}
 	if ttls.Persists > 0 {
-		seen = append(seen, "persisted "+counted(ttls.Persists, "time"))
+		seen = append(seen, "persisted "+render.Counted(ttls.Persists, "time"))
 	}
 	return strings.Join(seen, ", ")
 }
@@ -131,7 +131,7 @@ func bound(row *audit.Row) string {
 		if trims.Approximate {
 			words += "about "
 		}
-		words += span(number(trims.Min), number(trims.Max))
+		words += span(render.Number(trims.Min), render.Number(trims.Max))
 	}
 	return words
 }
@@ -144,7 +144,7 @@ func removedBy(row *audit.Row) string {
 	ways = append(ways, mostFirst(row.Removals)...)
 	words := some(ways, namesInCell)
 	if row.DeleteHits == 0 && row.DeleteMisses > 0 {
-		return fmt.Sprintf("%s (0 of %s hit)", words, number(row.DeleteMisses))
+		return fmt.Sprintf("%s (0 of %s hit)", words, render.Number(row.DeleteMisses))
 	}
 	if words == "" && row.Writes > 0 {
 		return "nothing seen"

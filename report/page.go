@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/keybound/keybound/internal/render"
 )
 
 // The page holds this much of each list, so its size does not grow with the policy.
@@ -75,7 +77,7 @@ func paged[T any](p *page, name string, all []T, length int) ([]T, *pager) {
 	at := min(max(asked, 1), last)
 	from, to := (at-1)*length, min(at*length, len(all))
 	return all[from:to], &pager{
-		Name: name, Position: fmt.Sprintf("%s–%s of %s", number(from+1), number(to), number(len(all))),
+		Name: name, Position: fmt.Sprintf("%s–%s of %s", render.Number(from+1), render.Number(to), render.Number(len(all))),
 		Previous: p.link(name, strconv.Itoa(max(at-1, 1))), Next: p.link(name, strconv.Itoa(min(at+1, last))),
 		First: at == 1, Last: at == last,
 	}

@@ -22,7 +22,7 @@ type summary struct {
 func (p *page) Summary() summary {
 	s := summary{
 		Risks: map[string]uint64{"P1": 0, "P2": 0, "P3": 0}, Unchecked: p.unchecked(), BlindSpots: p.blindSpots(),
-		Watched: roughly(max(p.At.Sub(p.Since), time.Second)), Traffic: counted(p.Commands, "command"),
+		Watched: roughly(max(p.At.Sub(p.Since), time.Second)), Traffic: render.Counted(p.Commands, "command"),
 	}
 	for _, risk := range p.Risks {
 		s.Risks[string(risk.Severity)]++
@@ -78,7 +78,7 @@ func (p *page) MatrixPanel() matrixPanel {
 	case "writes":
 		slices.SortStableFunc(shown, func(a, b *audit.Row) int { return cmp.Compare(b.Writes, a.Writes) })
 	}
-	panel := matrixPanel{Columns: columns, Orders: orders, Total: counted(len(shown), "row")}
+	panel := matrixPanel{Columns: columns, Orders: orders, Total: render.Counted(len(shown), "row")}
 	shown, panel.Pager = paged(p, "rows", shown, rowsOnPage)
 	for _, row := range shown {
 		panel.Lines = append(panel.Lines, p.line(row, worst[row.Name]))
@@ -109,7 +109,7 @@ func (p *page) EnforcePanel() enforcePanel {
 		panel.Past = panel.Past && !r.LastSeen.IsZero() && p.At.Sub(r.LastSeen) > 24*time.Hour
 	}
 	if total > 0 {
-		panel.Refused = counted(total, "command")
+		panel.Refused = render.Counted(total, "command")
 	}
 	shown := slices.DeleteFunc(all, func(r refusal) bool { return !p.shows(r.Rule, r.Kind) })
 	panel.Refusals, panel.Pager = paged(p, "refusals", shown, refusalsOnPage)
@@ -145,15 +145,15 @@ func (p *page) MemoryPanel() *memoryPanel {
 	slices.SortStableFunc(shown, func(a, b audit.Usage) int {
 		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(b.Keys, a.Keys))
 	})
-	panel := &memoryPanel{Total: counted(total.Keys, "key")}
+	panel := &memoryPanel{Total: render.Counted(total.Keys, "key")}
 	if total.Bytes > 0 {
-		panel.Total = size(total.Bytes) + " in " + panel.Total
+		panel.Total = render.Size(total.Bytes) + " in " + panel.Total
 	}
 	shown, panel.Pager = paged(p, "memory", shown, usagesOnPage)
 	for _, u := range shown {
-		bar := usage{Name: render.Text(u.Name), Keys: counted(u.Keys, "key"), Percent: 100 * float64(u.Keys) / float64(largest.Keys)}
+		bar := usage{Name: render.Text(u.Name), Keys: render.Counted(u.Keys, "key"), Percent: 100 * float64(u.Keys) / float64(largest.Keys)}
 		if total.Bytes > 0 {
-			bar.Size, bar.Percent = size(u.Bytes), 100*float64(u.Bytes)/float64(largest.Bytes)
+			bar.Size, bar.Percent = render.Size(u.Bytes), 100*float64(u.Bytes)/float64(largest.Bytes)
 		}
 		panel.Usages = append(panel.Usages, bar)
 	}

@@ -24,7 +24,7 @@ func New(snapshot *audit.Snapshot) *Report { return Gate{}.Judge(snapshot) }
 
 // coverage says how much traffic the report rests on.
 func (r *Report) coverage() string {
-	return fmt.Sprintf("%s in %s, ending %s", counted(r.Commands, "command"),
+	return fmt.Sprintf("%s in %s, ending %s", render.Counted(r.Commands, "command"),
 		roughly(r.At.Sub(r.Since)), r.At.UTC().Format("2006-01-02 15:04 UTC"))
 }
 
@@ -43,22 +43,29 @@ func (r *Report) blindSpots() []string {
 		}
 	}
 	if r.Pending > 0 {
-		spots = append(spots, counted(r.Pending, "write")+" still in grace, and not yet judged.")
+		spots = append(spots, render.Counted(r.Pending, "write")+" still in grace, and not yet judged.")
 	}
 	return spots
 }
 
+// The reasons in Snapshot.Unchecked that mean Redis could not be asked.
+const noRights, redisDown = "no_rights", "redis_down"
+
+var reasons = map[string]struct{ noun, rest string }{
+	"script":          {"script call", ": only declared keys are seen. Run keybound scan to find any others."},
+	"unknown_command": {"command", " that keybound does not know, passed on unread."},
+	"queue_full":      {"write", " dropped from the audit because traffic outran it."},
+	"table_full":      {"write", " not followed up, because too many were in grace at once."},
+	"shutdown":        {"write", " still in grace when keybound stopped."},
+	noRights:          {"write", " that keybound's own user may not look up. Give --upstream a user who may."},
+	redisDown:         {"write", " that could not be looked up, because Redis did not answer."},
+}
+
 func blindSpot(reason string, n uint64) string {
-	switch reason {
-	case "script":
-		return counted(n, "script call") + ": only declared keys are seen. Run keybound scan to find any others."
-	case "unknown_command":
-		return counted(n, "command") + " that keybound does not know, passed on unread."
-	case "queue_full":
-		return counted(n, "write") + " dropped from the audit because traffic outran it."
-	default:
-		return fmt.Sprintf("%s: %s.", render.Text(strings.ReplaceAll(reason, "_", " ")), number(n))
+	if words, known := reasons[reason]; known {
+		return render.Counted(n, words.noun) + words.rest
 	}
+	return fmt.Sprintf("%s: %s.", render.Text(strings.ReplaceAll(reason, "_", " ")), render.Number(n))
 }
 
 // allClear stands where there is no risk to list.

@@ -89,7 +89,7 @@ func newRisk(findings []audit.Finding, row *audit.Row) Risk {
 		}
 	}
 	if more := len(findings) - linesInRisk; more > 0 {
-		risk.Evidence = append(risk.Evidence, "And "+counted(more, "more finding")+", from other clients or commands.")
+		risk.Evidence = append(risk.Evidence, "And "+render.Counted(more, "more finding")+", from other clients or commands.")
 	}
 	if row != nil {
 		if row.Rule != nil {
@@ -104,9 +104,9 @@ func newRisk(findings []audit.Finding, row *audit.Row) Risk {
 
 // sighting says who did what, how often, and what came of it.
 func sighting(f *audit.Finding) string {
-	words := fmt.Sprintf("%s from %s, %s", f.Command, f.Client, counted(f.Count, "time"))
+	words := fmt.Sprintf("%s from %s, %s", f.Command, f.Client, render.Counted(f.Count, "time"))
 	if f.Command == audit.ScanCommand {
-		words = "A scan found " + counted(f.Count, "key")
+		words = "A scan found " + render.Counted(f.Count, "key")
 	}
 	if len(f.SampleKeys) > 0 {
 		words += ", such as " + strings.Join(f.SampleKeys, ", ")
@@ -137,18 +137,18 @@ func measured(kind string, row *audit.Row) string {
 		}
 	case policy.OverCap, policy.WrongEndTrim:
 		if row.LargestSize > 0 {
-			fact = "Largest key seen: " + counted(row.LargestSize, "element")
+			fact = "Largest key seen: " + render.Counted(row.LargestSize, "element")
 		}
 	case policy.ValueTooBig:
 		if row.LargestBytes > 0 {
-			fact = "Largest value seen: " + size(row.LargestBytes)
+			fact = "Largest value seen: " + render.Size(row.LargestBytes)
 		}
 	case policy.WrongType:
 		if len(row.Types) > 0 {
 			return "Types written: " + typeOf(row) + "."
 		}
 	case policy.DeadInvalidation:
-		return fmt.Sprintf("None of %s found a key, and no write was seen.", counted(row.DeleteMisses, "delete"))
+		return fmt.Sprintf("None of %s found a key, and no write was seen.", render.Counted(row.DeleteMisses, "delete"))
 	}
 	switch {
 	case fact == "":

@@ -51,7 +51,7 @@ func (r *Report) Write(w io.Writer, format render.Format) error {
 			page.heading("Refusals in enforce mode")
 			items := make([]string, len(refusals))
 			for i, refusal := range refusals {
-				items[i] = fmt.Sprintf("%s under %s, as %s.", counted(refusal.Count, "command"), refusal.Rule, refusal.Kind)
+				items[i] = fmt.Sprintf("%s under %s, as %s.", render.Counted(refusal.Count, "command"), refusal.Rule, refusal.Kind)
 			}
 			page.list(items)
 		}

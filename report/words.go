@@ -5,46 +5,18 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/keybound/keybound/audit"
+	"github.com/keybound/keybound/internal/render"
 	"github.com/keybound/keybound/policy"
 )
 
 // blank fills a cell that has nothing to say.
 const blank = "-"
-
-// number groups the digits by three.
-func number[N int | int64 | uint64](n N) string {
-	digits := fmt.Sprint(n)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
-
-// counted is "1 key" or "2 keys".
-func counted[N int | int64 | uint64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return number(n) + " " + noun + "s"
-}
-
-func size(bytes int64) string {
-	if bytes < 1024 {
-		return strconv.FormatInt(bytes, 10) + " B"
-	}
-	amount, unit := float64(bytes)/1024, 0
-	for ; amount >= 1024; unit++ {
-		amount /= 1024
-	}
-	return fmt.Sprintf("%.1f %ciB", amount, "KMGTPE"[unit])
-}
 
 // roughly rounds a duration to its two largest units.
 func roughly(d time.Duration) string {
@@ -79,7 +51,7 @@ func mostFirst(counts audit.Counts) []string {
 // some lists the first few names, and says how many more there are.
 func some(names []string, most int) string {
 	if len(names) > most {
-		return fmt.Sprintf("%s and %s more", strings.Join(names[:most], ", "), number(len(names)-most))
+		return fmt.Sprintf("%s and %s more", strings.Join(names[:most], ", "), render.Number(len(names)-most))
 	}
 	return strings.Join(names, ", ")
 }

@@ -8,7 +8,7 @@ import (
 // Number groups the digits of a count by three.
 func Number[N int | int64 | uint64](n N) string {
 	digits := fmt.Sprint(n)
-	for i := len(digits) - 3; i > 0; i -= 3 {
+	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
 		digits = digits[:i] + "," + digits[i:]
 	}
 	return digits
