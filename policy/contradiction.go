@@ -24,7 +24,7 @@ func (r *ruleDraft) checkContradictions() {
 	}
 	if r.Deny {
 		for _, name := range []string{"ttl", "jitter", "sliding", "on_value", "cap", "overflow", "max_value_bytes"} {
-			if r.given.Has(name) {
+			if r.given.Has(name) && (name != "ttl" || r.Lifetime != Persistent) {
 				r.given[name].Problem("`deny: true` allows no write for %s to bound; remove one of the two", name)
 			}
 		}

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -87,19 +86,27 @@ func (f *fileDraft) lintCommand(name string, at document.Place) {
 // lintOverlaps warns once for each template that loses some of its keys to a
 // rule that treats them differently.
 func (p *Policy) lintOverlaps(warnings *problemList) {
-	x, told := p.index, maps.Clone(p.shadowed)
+	x := p.index
+	told := map[[2]document.Place]bool{}
 	complete := x.set.Overlaps(func(o template.Overlap) {
 		earlier, later := x.rules[o.Earlier], x.rules[o.Later]
-		if told[o.Later] || p.shadowed[o.Earlier] || later.use != nil &&
+		about := [2]document.Place{x.keys[o.Later].at}
+		if later.use != nil {
 			// A preset orders its own rules, and its open templates are meant to come last.
-			(earlier.use == later.use || x.keys[o.Later].StartsOpen() && !x.keys[o.Earlier].StartsOpen()) {
+			if earlier.use == later.use || x.keys[o.Later].StartsOpen() && !x.keys[o.Earlier].StartsOpen() {
+				return
+			}
+			// Each rule that takes a library's keys may lose its jobs, so each is named.
+			about[1] = x.keys[o.Earlier].at
+		}
+		if told[about] || p.shadowed[o.Earlier] || p.shadowed[o.Later] && later.use == nil {
 			return
 		}
 		fields := earlier.differences(later)
 		if len(fields) == 0 {
 			return
 		}
-		told[o.Later] = true
+		told[about] = true
 		warnings.add(x.keys[o.Later].at, fmt.Sprintf(`a key such as "%s" matches %s but goes to %s first, which differs in %s; narrow one of the two, unless that is meant`,
 			render.Text(string(o.Key())), x.describe([]int{o.Later}), x.describe([]int{o.Earlier}), strings.Join(fields, ", ")))
 	})

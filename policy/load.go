@@ -102,8 +102,10 @@ func (f *fileDraft) read(top document.Value) {
 		}
 		f.Rules = append(f.Rules, &rule)
 	}
-	f.index = newRuleIndex(f.Rules)
-	f.checkPrecedence()
+	if f.checkTemplateBytes() {
+		f.index = newRuleIndex(f.Rules)
+		f.checkPrecedence()
+	}
 }
 
 var commandName = regexp.MustCompile(`^[A-Z_][A-Z0-9_.-]*( [A-Z][A-Z0-9_-]*)?$`)

@@ -39,6 +39,22 @@ func (p *Policy) Match(db int, key []byte) *Rule {
 	return nil
 }
 
+// maxTemplateBytes bounds the memory of a ruleIndex.
+const maxTemplateBytes = 2 << 20
+
+func (f *fileDraft) checkTemplateBytes() bool {
+	total := 0
+	for _, rule := range f.Rules {
+		for _, key := range rule.keys {
+			if total += key.Size(); total > maxTemplateBytes {
+				f.problems.add(key.at, fmt.Sprintf("the templates up to here spell out more than the limit of %d MiB; cover more keys with each", maxTemplateBytes>>20))
+				return false
+			}
+		}
+	}
+	return true
+}
+
 // checkPrecedence complains of each rule, and each preset, that can never match.
 // One template of several that cannot is only a warning.
 func (f *fileDraft) checkPrecedence() {

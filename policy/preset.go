@@ -62,7 +62,7 @@ var presets = []*Preset{
 		marks: []string{":<version:int>:<key...>"},
 	},
 	{
-		Name: "rate-limiter-flexible", Library: "rate-limiter-flexible (Node.js)", Prefix: "rlflx", Setting: "keyPrefix", joined: true,
+		Name: "rate-limiter-flexible", Library: "rate-limiter-flexible (Node.js)", Prefix: "rlflx", Setting: "keyPrefix", namespaced: true,
 		marks: []string{"rlflx:<key...>"},
 	},
 	{

@@ -41,10 +41,11 @@ func widen(text string) string {
 func reference(t *Template) *regexp.Regexp {
 	patterns := map[Kind]string{
 		Segment: `[^:]+`, Rest: `.+`, Int: `-?[0-9]+`, Hex: `[[:xdigit:]]+`,
-		FixedHex: `[[:xdigit:]]{2}`, UUID: `[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}`,
+		UUID: `[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}`,
 	}
 	pattern := "(?s)^"
 	for _, part := range t.Parts {
+		patterns[FixedHex] = fmt.Sprintf(`[[:xdigit:]]{%d}`, part.Digits)
 		var words []string
 		for _, word := range part.Words {
 			words = append(words, regexp.QuoteMeta(widen(word)))

@@ -2,15 +2,9 @@ package template
 
 import "slices"
 
-// searchSteps bounds the work of Shadowed and of Overlaps for each node of the
-// trie, so that both stay linear in the templates. A small Set gets as much as
-// one of searchFloor nodes.
-const (
-	searchSteps = 64
-	searchFloor = 1 << 16
-)
-
-func (s *Set) searchBudget() int { return searchSteps * max(len(s.nodes), searchFloor) }
+// searchBudget bounds the steps of Shadowed and of Overlaps, so that both stay
+// linear in the templates even where their answers are not.
+func (s *Set) searchBudget() int { return 1<<22 + 16*len(s.nodes) }
 
 // Shadow is an entry that no key can reach, since earlier ones match them all.
 type Shadow struct {

@@ -185,6 +185,17 @@ func (t *Template) Count(name string) int {
 	return count
 }
 
+// Size is the room that the template takes in a Set: the bytes of its text and
+// its choices, with 36 for a UUID.
+func (t *Template) Size() (size int) {
+	for _, part := range t.Parts {
+		for _, spelling := range part.spellings() {
+			size += len(spelling)
+		}
+	}
+	return size
+}
+
 // StartsOpen reports whether the template starts with <name> or <name...>, and
 // so has no namespace of its own.
 func (t *Template) StartsOpen() bool { return t.Parts[0].Kind == Segment || t.Parts[0].Kind == Rest }

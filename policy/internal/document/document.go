@@ -5,11 +5,7 @@ package document
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
-	"regexp"
-	"strconv"
-	"strings"
 
 	"gopkg.in/yaml.v3"
 )
@@ -28,54 +24,34 @@ type Complain func(at Place, text string)
 // Open parses the one document in data. It returns false, having complained,
 // if there is nothing to read.
 func Open(data []byte, complain Complain) (Value, bool) {
-	var root *yaml.Node
+	documents, err := decode(data)
+	switch {
+	case err != nil:
+		complain(placeOfSyntaxError(data, err), explainSyntax(err))
+	case len(documents) == 0:
+		complain(Place{1, 1}, "the file is empty; start it with `version: 1`")
+	case len(documents) > 1:
+		complain(Place{documents[1].Line, documents[1].Column}, "a second YAML document starts here; remove the `---` and join the two")
+	default:
+		top := Value{complain: complain}.child("the file", documents[0].Content[0])
+		return top, top.checkExpansion()
+	}
+	return Value{}, false
+}
+
+// decode returns the documents that are not empty.
+func decode(data []byte) (documents []*yaml.Node, err error) {
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var next yaml.Node
-		err := decoder.Decode(&next)
-		switch {
-		case errors.Is(err, io.EOF) && root == nil:
-			complain(Place{1, 1}, "the file is empty; start it with `version: 1`")
-			return Value{}, false
-		case errors.Is(err, io.EOF):
-			top := Value{Name: "the file", complain: complain}.child("the file", root)
-			return top, top.checkExpansion()
-		case err != nil:
-			complain(explainSyntax(err))
-			return Value{}, false
-		case next.Content[0].Tag == "!!null":
-		case root != nil:
-			complain(Place{next.Line, next.Column}, "a second YAML document starts here; remove the `---` and join the two")
-			return Value{}, false
-		default:
-			root = next.Content[0]
+		if err := decoder.Decode(&next); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if next.Content[0].Tag != "!!null" {
+			documents = append(documents, &next)
 		}
 	}
-}
-
-var syntaxError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
-
-// syntaxFixes gives the usual cure for what the YAML library reports.
-var syntaxFixes = []struct{ symptom, fix string }{
-	{"UTF-", "save the file as UTF-8"},
-	{"control characters", `save the file as UTF-8, and write a byte of a key as \x06`},
-	{"tab character", "indent with spaces"},
-	{"cannot start any token", "indent with spaces, not tabs, and quote a value that starts with %, @ or `"},
-	{"escape", "put the value in single quotes, where a backslash is left as it is"},
-	{"anchor", "quote a value that starts with * or &, and define an anchor before its alias"},
-	{"alphabetic or numeric", "quote a value that starts with * or &"},
-	{"", "check the indentation, and quote a value that starts with { or [, ends with a colon, or has braces inside a [list]"},
-}
-
-func explainSyntax(err error) (Place, string) {
-	found := syntaxError.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(found[1])
-	fix := ""
-	for _, known := range syntaxFixes {
-		if fix = known.fix; strings.Contains(found[2], known.symptom) {
-			break
-		}
-	}
-	return Place{max(line, 1), 1}, fmt.Sprintf("not valid YAML: %s; %s", found[2], fix)
 }
 
 // checkExpansion measures the document without expanding it, so that whatever
