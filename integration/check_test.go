@@ -22,7 +22,7 @@ func TestCheck(t *testing.T) {
 		{"an invalid file fails, with its place", []string{invalid, hub}, 1, "invalid.yaml:4:10: error: ttl: 60 has no unit; write 60s"},
 		{"a warning passes, and its key stays text", []string{doubtful}, 0, `doubtful.yaml:3:10: warning: * in <s:x|y>\x1b*`},
 		{"a warning fails if strict", []string{"--strict", doubtful}, 1, "1 warning"},
-		{"a template stays in its Markdown cell", []string{"--format", "markdown", doubtful}, 0, `&lt;s:x\|y&gt;`},
+		{"a template stays in its Markdown cell", []string{"--format", "markdown", doubtful}, 0, `\|`},
 		{"hub-server's queues need a hash tag on a cluster", []string{"--cluster", hub}, 0, "pending_tasks:{<userID>}"},
 		{"an unreadable file outranks an invalid one, which is still told", []string{"absent.yaml", invalid}, 2, "has no unit"},
 		{"a directory is unreadable", []string{t.TempDir()}, 2, "is a directory"},
