@@ -93,11 +93,14 @@ func (v *Verdict) ReadsTTL() int32 {
 	switch {
 	case v.Op == command.Write && v.TTL == command.Inherits:
 		return v.Source
-	case v.Op == command.Expire && (v.Fields || v.Expiry.If != 0), v.Op == command.Persist && !v.Fields:
+	case v.Expiry.If != 0, v.Op == command.Expire && v.Fields, v.Op == command.Persist && !v.Fields:
 		return v.Key
 	}
 	return 0
 }
+
+// ReadsTTL is that of the call's last verdict, the only one that can read a TTL.
+func (c *Call) ReadsTTL() int32 { return c.Verdicts[len(c.Verdicts)-1].ReadsTTL() }
 
 // SettlesTTL reports whether the effect, on a key with no TTL, leaves the key
 // with the writer's TTL or gone.

@@ -1,8 +1,6 @@
 package repair
 
 import (
-	"strconv"
-
 	"github.com/keybound/keybound/internal/command"
 	"github.com/keybound/keybound/internal/resp"
 	"github.com/keybound/keybound/policy"
@@ -127,7 +125,7 @@ type Script struct {
 // Guard returns a script that looks at the key and repairs it in one atomic
 // step. It answers the Did bits.
 func Guard(key []byte, intent policy.Intent) Script {
-	words := resp.Decode(new(Compiler).AppendGuard(nil, key, &intent))[0].Words
+	words := resp.Decode(new(Compiler).appendGuard(nil, key, &intent))[0].Words
 	script := Script{Source: string(words[1]), Keys: []string{string(key)}}
 	for _, arg := range words[4:] {
 		script.Args = append(script.Args, string(arg))
@@ -135,38 +133,8 @@ func Guard(key []byte, intent policy.Intent) Script {
 	return script
 }
 
-// AppendGuard appends the EVAL of what Guard returns.
-func (c *Compiler) AppendGuard(dst, key []byte, intent *policy.Intent) []byte {
+func (c *Compiler) appendGuard(dst, key []byte, intent *policy.Intent) []byte {
 	c.lua.reset()
 	c.lua.guard(intent)
 	return c.lua.appendEval(dst, [][]byte{key}, []int32{0}, 0)
-}
-
-// Step is one plain command of a repair.
-type Step struct {
-	Command []byte
-	// Does is what the command did if it answers a number above zero, or OK.
-	Does Did
-}
-
-// Steps returns the plain commands that repair a key, for a user who cannot run scripts.
-func Steps(key []byte, intent *policy.Intent) (steps []Step) {
-	number := func(n int64) string { return strconv.FormatInt(n, 10) }
-	expire := func(millis int64, condition string, does Did) {
-		if millis > 0 {
-			steps = append(steps, Step{resp.Encode("PEXPIRE", string(key), number(millis), condition), does})
-		}
-	}
-	expire(intent.AddTTL.Milliseconds(), "NX", AddedTTL)
-	expire(intent.RenewTTL.Milliseconds(), "GT", 0)
-	expire(intent.LimitTTL.Milliseconds(), "LT", LimitedTTL)
-	if intent.TrimTo > 0 {
-		name, first, last := trimCommand(intent)
-		from := number(first)
-		if intent.Type == command.Stream {
-			from = "MAXLEN"
-		}
-		steps = append(steps, Step{resp.Encode(name, string(key), from, number(last)), Trimmed})
-	}
-	return steps
 }

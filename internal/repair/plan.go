@@ -59,7 +59,8 @@ func Choose(call *policy.Call, at *Situation) (plan Plan) {
 	if len(call.Verdicts) == 1 {
 		plan.Inline, plan.expiry = inline(&call.Verdicts[0], at.Now)
 	}
-	alters, sure := at.Added != Window{}, true
+	alters := at.Added != Window{}
+	sure := !alters
 	for i := range call.Verdicts {
 		v := &call.Verdicts[i]
 		if plan.Inline != 0 {
@@ -68,7 +69,7 @@ func Choose(call *policy.Call, at *Situation) (plan Plan) {
 			v = &rest
 		}
 		if v.Alters() {
-			alters, sure = true, sure && v.Sure
+			alters, sure = true, sure && v.Sure && v.Carry == 0
 		}
 		if v.Suspect != 0 && v.Mode != policy.Audit && v.Rule != nil && v.Rule.Deferred {
 			plan.Late = observe.Deferred

@@ -1,0 +1,164 @@
+package proxy
+
+import (
+	"encoding/binary"
+	"errors"
+	"net"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/keybound/keybound/proxy/session"
+	"github.com/keybound/keybound/proxy/wire"
+)
+
+const (
+	readBytes   = 256 << 10
+	turnsEvents = 256
+)
+
+// epollLoop serves a hub's connections on one goroutine.
+type epollLoop struct {
+	server *Server
+	hub    *session.Hub
+	epoll  int
+	// bell is an eventfd that wakes the loop for posted work.
+	bell    int
+	sockets []*epollSocket // by descriptor
+	buffer  []byte
+	done    chan struct{}
+
+	mu      sync.Mutex
+	posted  []func(*session.Hub)
+	stopped bool
+}
+
+func startEpollLoop(s *Server) (loop, error) {
+	l := &epollLoop{server: s, buffer: make([]byte, readBytes), done: make(chan struct{})}
+	var err error
+	if l.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+		return nil, err
+	}
+	if l.bell, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK); err == nil {
+		err = unix.EpollCtl(l.epoll, unix.EPOLL_CTL_ADD, l.bell, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(l.bell)})
+	}
+	if err != nil {
+		return nil, errors.Join(err, unix.Close(l.epoll))
+	}
+	l.hub = session.NewHub(s.common, l.dial)
+	go l.run()
+	return l, nil
+}
+
+func (l *epollLoop) run() {
+	defer close(l.done)
+	events := make([]unix.EpollEvent, turnsEvents)
+	for running := true; running; {
+		// The only error that a sound descriptor gives is an interruption.
+		ready, _ := unix.EpollWait(l.epoll, events, int(session.TickEvery/time.Millisecond))
+		l.hub.Begin()
+		rung := false
+		for _, event := range events[:max(ready, 0)] {
+			if int(event.Fd) == l.bell {
+				rung = true
+			} else if socket := l.sockets[event.Fd]; socket != nil {
+				socket.ready(event.Events)
+			}
+		}
+		if rung {
+			running = l.runPosted()
+		}
+		l.hub.Finish()
+	}
+	_ = unix.Close(l.epoll)
+	_ = unix.Close(l.bell)
+}
+
+func (l *epollLoop) runPosted() (running bool) {
+	var count [8]byte
+	_, _ = unix.Read(l.bell, count[:])
+	l.mu.Lock()
+	posted, stopped := l.posted, l.stopped
+	l.posted = nil
+	l.mu.Unlock()
+	for _, work := range posted {
+		work(l.hub)
+	}
+	if stopped {
+		l.hub.CloseAll()
+	}
+	return !stopped
+}
+
+func (l *epollLoop) post(work func(*session.Hub)) { l.offer(work, false) }
+
+// offer queues work, unless the loop has been stopped.
+func (l *epollLoop) offer(work func(*session.Hub), last bool) (taken bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.stopped {
+		return false
+	}
+	l.posted, l.stopped = append(l.posted, work), last
+	_, _ = unix.Write(l.bell, binary.NativeEndian.AppendUint64(nil, 1))
+	return true
+}
+
+func (l *epollLoop) stop() {
+	l.offer(func(*session.Hub) {}, true)
+	<-l.done
+}
+
+func (l *epollLoop) adopt(conn net.Conn) error {
+	local, remote := conn.LocalAddr().String(), conn.RemoteAddr().String()
+	fd, err := detach(conn)
+	if err != nil {
+		return err
+	}
+	taken := l.offer(func(hub *session.Hub) {
+		socket := &epollSocket{loop: l}
+		socket.port = hub.Accept(socket, local, remote)
+		socket.attach(fd)
+	}, false)
+	if !taken {
+		return errors.Join(net.ErrClosed, unix.Close(fd))
+	}
+	return nil
+}
+
+func (l *epollLoop) dial(port *wire.Port) wire.Socket {
+	socket := &epollSocket{loop: l, port: port, fd: noDescriptor}
+	addr := port.Addr
+	go func() {
+		fd := noDescriptor
+		conn, err := l.server.dial(addr)
+		if err == nil {
+			if fd, err = detach(conn); err != nil {
+				_ = conn.Close()
+			}
+		}
+		if !l.offer(func(*session.Hub) { socket.dialled(fd, err) }, false) && err == nil {
+			_ = unix.Close(fd)
+		}
+	}()
+	return socket
+}
+
+// detach takes a connection's socket away from Go's own poller.
+func detach(conn net.Conn) (fd int, err error) {
+	system, ok := conn.(syscall.Conn)
+	if !ok {
+		return noDescriptor, errors.New("the connection has no descriptor")
+	}
+	raw, err := system.SyscallConn()
+	if err != nil {
+		return noDescriptor, err
+	}
+	if controlErr := raw.Control(func(original uintptr) { fd, err = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0) }); controlErr != nil || err != nil {
+		return noDescriptor, errors.Join(controlErr, err)
+	}
+	_ = conn.Close()
+	return fd, nil
+}

@@ -1,0 +1,101 @@
+package session
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/keybound/keybound/internal/repair"
+)
+
+const (
+	addedShards = 16
+	// maxAdded bounds one generation of one shard: together they hold the last
+	// 250,000 to 500,000 added TTLs, which is all of a default grace up to 125,000 a second.
+	maxAdded = 1 << 14
+	// addedSlack allows for the time between keybound's clock reading and Redis's.
+	addedSlack = time.Second
+)
+
+// addedTTLs remembers, for their grace, the TTLs that keybound added. A command
+// that depends on a key's TTL must then act as if there were none.
+type addedTTLs struct {
+	shards [addedShards]addedShard
+	// until is when the last grace ends.
+	until atomic.Int64
+}
+
+type addedShard struct {
+	sync.Mutex
+	young, old           map[uint64]addedTTL
+	youngUntil, oldUntil time.Duration
+}
+
+type addedTTL struct{ deadline, high, until time.Duration }
+
+func (a *addedTTLs) any() bool { return a.until.Load() != 0 }
+
+// remember notes a TTL that was added at a time, and that renewals may raise to high.
+func (a *addedTTLs) remember(key uint64, at, ttl, high, grace time.Duration) {
+	until := at + grace
+	if int64(until) > a.until.Load() {
+		a.until.Store(int64(until + TickEvery))
+	}
+	shard := &a.shards[key%addedShards]
+	shard.Lock()
+	defer shard.Unlock()
+	if len(shard.young) >= maxAdded {
+		shard.young, shard.old, shard.oldUntil = shard.old, shard.young, shard.youngUntil
+		clear(shard.young)
+	}
+	if shard.young == nil {
+		shard.young = map[uint64]addedTTL{}
+	}
+	shard.young[key] = addedTTL{deadline: at + ttl, high: high, until: until}
+	shard.youngUntil = max(shard.youngUntil, until)
+}
+
+func (a *addedTTLs) forget(key uint64) {
+	shard := &a.shards[key%addedShards]
+	shard.Lock()
+	defer shard.Unlock()
+	delete(shard.young, key)
+	delete(shard.old, key)
+}
+
+// window returns the TTL that was added to the key within its grace, if any.
+func (a *addedTTLs) window(key uint64, now time.Duration) repair.Window {
+	if !a.any() {
+		return repair.Window{}
+	}
+	shard := &a.shards[key%addedShards]
+	shard.Lock()
+	defer shard.Unlock()
+	entry, found := shard.young[key]
+	if !found {
+		entry = shard.old[key]
+	}
+	if now >= entry.until {
+		return repair.Window{}
+	}
+	left := max(entry.deadline-now, time.Millisecond)
+	return repair.Window{Low: left - addedSlack, Left: left, High: entry.high}
+}
+
+// expire gives the memory back once every grace has ended.
+func (a *addedTTLs) expire(now time.Duration) {
+	until := a.until.Load()
+	if until == 0 || int64(now) < until || !a.until.CompareAndSwap(until, 0) {
+		return
+	}
+	for i := range a.shards {
+		shard := &a.shards[i]
+		shard.Lock()
+		if latest := max(shard.youngUntil, shard.oldUntil); latest <= now {
+			shard.young, shard.old = nil, nil
+		} else {
+			a.until.CompareAndSwap(0, int64(latest))
+		}
+		shard.Unlock()
+	}
+}

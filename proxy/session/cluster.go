@@ -1,0 +1,260 @@
+package session
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"github.com/keybound/keybound/internal/command"
+	"github.com/keybound/keybound/internal/resp"
+	"github.com/keybound/keybound/policy"
+	"github.com/keybound/keybound/proxy/route"
+	"github.com/keybound/keybound/proxy/upstream"
+)
+
+const (
+	noSlot    = -1
+	crossSlot = "CROSSSLOT Keys in request don't hash to the same slot"
+	// clusterShare bounds the replies that can pile up behind a slow node.
+	clusterShare = 256
+	maxSettings  = 64
+)
+
+var askingCommand = resp.Encode("ASKING")
+
+// place is where in a cluster a command belongs. The zero place is no cluster's.
+type place struct {
+	// routed says that the command follows redirects.
+	routed bool
+	slot   int
+	// many says that it has several keys, so that it may be told to try again.
+	many, writes bool
+	asking       bool
+	// caching is the CLIENT CACHING that must come right before it.
+	caching []byte
+}
+
+// clusterState is what a conversation with a cluster needs besides.
+//
+// A client's commands for one key stay in order because, while it is owed any
+// reply, it keeps one slot map, so they take one link; and a node that turns one
+// of them away turns away the rest, which then go on one at a time.
+type clusterState struct {
+	routes *route.Map
+	// home is the node for commands that have no keys.
+	home string
+	// keyless says that those in flight have none.
+	keyless bool
+	fences
+	detours   []*slot
+	detouring bool
+	caching   []byte
+}
+
+// fences marks the slots of the commands in flight that have several keys. One
+// that is told to try again must not be overtaken by a command for one of its keys.
+type fences struct{ reads, writes [4]uint64 }
+
+func (f *fences) admit(at *place) bool {
+	word, bit := at.slot/64%4, uint64(1)<<(at.slot%64)
+	return f.writes[word]&bit == 0 && (!at.writes || f.reads[word]&bit == 0)
+}
+
+func (f *fences) raise(at *place) {
+	if word, bit := at.slot/64%4, uint64(1)<<(at.slot%64); at.writes {
+		f.writes[word] |= bit
+	} else {
+		f.reads[word] |= bit
+	}
+}
+
+// keysOf is the positions of a call's keys, until the next call.
+func (h *Hub) keysOf(call *policy.Call) []int32 {
+	if h.keys = h.keys[:0]; call.Spec != nil {
+		h.keys = call.Spec.Keys(h.keys, call.Words)
+	}
+	return h.keys
+}
+
+// locate places a call by its first key. If the others lie elsewhere, Redis says so.
+func (s *Session) locate(call *policy.Call) place {
+	at := place{routed: true, slot: noSlot}
+	if keys := s.hub.keysOf(call); len(keys) > 0 {
+		at.slot, at.many = route.Slot(call.Words[keys[0]]), len(keys) > 1
+		at.writes = call.Spec.Flags&command.Writes != 0
+	}
+	return at
+}
+
+// clusterPath returns the link for a place, or nil if the command must wait until no reply is owed.
+func (s *Session) clusterPath(at *place, shareable bool) *upstream.Link {
+	c, keyless := s.cluster, at.slot == noSlot
+	if s.idle() {
+		s.adoptRoutes()
+	} else if c.routes != s.hub.routes || len(c.detours) > 0 || s.inFlight >= clusterShare || keyless != c.keyless ||
+		(!keyless && !c.admit(at)) || (keyless && s.owing > 0) {
+		return nil
+	}
+	var link *upstream.Link
+	if keyless || c.routes.Owner[at.slot] == route.NoOwner {
+		if !s.idle() && (s.sharing || !keyless) {
+			return nil
+		}
+		s.sharing, s.busyAt = false, s.hub.now
+		link = s.ownLink(s.home()).Link
+	} else if link = s.path(int(c.routes.Owner[at.slot]), shareable); link == nil {
+		return nil
+	}
+	if at.many {
+		c.raise(at)
+	}
+	c.keyless = keyless
+	at.caching, c.caching = c.caching, nil
+	return link
+}
+
+func (s *Session) adoptRoutes() {
+	if c := s.cluster; c.routes != s.hub.routes {
+		c.routes, s.shared = s.hub.routes, s.shared[:0]
+	}
+}
+
+func (s *Session) home() string {
+	c := s.cluster
+	if primaries := c.routes.Primaries; c.home == "" && len(primaries) > 0 {
+		c.home = primaries[rand.IntN(len(primaries))]
+	}
+	return c.home
+}
+
+// ownerOf is the address that serves a slot, as far as the client's map knows.
+func (s *Session) ownerOf(slot int) string {
+	if routes := s.cluster.routes; slot != noSlot && routes.Owner[slot] != route.NoOwner {
+		return routes.Primaries[routes.Owner[slot]]
+	}
+	return s.home()
+}
+
+// ownLinkFor is the link for a command of keybound's own about a key, or about none.
+// The client must be owed nothing but such commands.
+func (s *Session) ownLinkFor(key []byte) (*upstream.Link, place) {
+	if s.sharing = false; s.cluster == nil {
+		return s.ownLink(s.addr(0)).Link, place{}
+	}
+	s.adoptRoutes()
+	at := place{routed: true, slot: noSlot}
+	if key != nil {
+		at.slot = route.Slot(key)
+	}
+	return s.ownLink(s.ownerOf(at.slot)).Link, at
+}
+
+// precede sends what must come right before a command.
+func (s *Session) precede(link *upstream.Link, at *place) {
+	if at.caching != nil {
+		s.hide(passing, nil).send(link, at.caching)
+	}
+	if at.asking {
+		s.hide(passing, nil).send(link, askingCommand)
+	}
+}
+
+func (s *Session) clusterTransactionLink(calls []policy.Call, shareable bool) (_ *upstream.Link, at place, crossed bool) {
+	at = place{routed: true, slot: noSlot, writes: true}
+	if s.watch != nil {
+		at.slot, at.asking = s.watch.at.slot, s.watch.at.asking
+	}
+	changesState := false
+	for i := range calls {
+		changesState = changesState || role(&calls[i]) != command.Plain
+		for _, key := range s.hub.keysOf(&calls[i]) {
+			slot := route.Slot(calls[i].Words[key])
+			if at.slot != noSlot && slot != at.slot {
+				return nil, at, true
+			}
+			at.slot, at.many = slot, true
+		}
+	}
+	switch {
+	case (s.watch != nil || changesState) && !s.idle():
+		return nil, at, false
+	case s.watch != nil:
+		s.sharing, s.barrier = false, true
+		return s.watch.link, at, false
+	}
+	link := s.clusterPath(&at, shareable)
+	return link, at, false
+}
+
+// converseInCluster deals with the roles that a cluster changes.
+func (s *Session) converseInCluster(call *policy.Call, raw []byte) (handled, sent bool) {
+	if !s.idle() {
+		return true, false
+	}
+	switch spec := call.Spec; {
+	case spec.Name == "ASKING":
+		s.answer(replyOK)
+	case spec.Name == "CLIENT CACHING" && len(s.settings) > 0:
+		s.cluster.caching = slices.Clone(raw)
+		s.answer(replyOK)
+	case spec.Role == command.Topology:
+		s.standAlone(s.forward(call, raw, following), spec)
+	case spec.Role == command.Watch && s.watch != nil:
+		if s.locate(call).slot != s.watch.at.slot {
+			s.answerError(crossSlot)
+			break
+		}
+		// A WATCH that had to move would be split over two nodes.
+		s.precede(s.watch.link, &s.watch.at)
+		s.sendOn(s.watch.link, raw, func(reply resp.Reply) resp.Reply {
+			if isRedirect(reply) {
+				s.watch.broken, reply = true, replyOK
+			}
+			return reply
+		})
+	case spec.Role == command.Unwatch && s.watch != nil:
+		s.sendOn(s.watch.link, raw, func(reply resp.Reply) resp.Reply { return reply })
+		s.watch = nil
+	case spec.Name == "SUNSUBSCRIBE" && len(call.Words) == 1:
+		return s.unsubscribeShards(call, raw), true
+	default:
+		return false, false
+	}
+	return true, true
+}
+
+func (s *Session) sendOn(link *upstream.Link, raw []byte, then func(resp.Reply) resp.Reply) {
+	sl := s.owe(following)
+	sl.then, s.barrier, s.sharing = then, true, false
+	sl.send(link, raw)
+}
+
+// unsubscribeShards ends the shard subscriptions on every node. It returns false if there are none.
+func (s *Session) unsubscribeShards(call *policy.Call, raw []byte) (found bool) {
+	for _, o := range s.own {
+		if o.shards > 0 {
+			sl := s.owe(subscribing)
+			s.trackSubscription(sl, call)
+			sl.send(o.Link, raw)
+			found = true
+		}
+	}
+	return found
+}
+
+// resubscribe follows a shard channel whose slot has moved.
+func (s *Session) resubscribe(channel []byte) {
+	sl := s.hide(subscribing, nil)
+	sl.confirms, sl.at = "ssubscribe", place{routed: true, slot: route.Slot(channel)}
+	sl.send(s.ownLink(s.ownerOf(sl.at.slot)).Link, resp.Encode("SSUBSCRIBE", string(channel)))
+}
+
+// keepSetting repeats a command that pinned the client on its other connections, and on those to come.
+func (s *Session) keepSetting(sl *slot, setting []byte) {
+	s.settings = append(slices.DeleteFunc(s.settings, func(old []byte) bool { return slices.Equal(old, setting) }), setting)
+	s.deaf = s.deaf || len(s.settings) > maxSettings
+	for _, o := range s.own {
+		if o.Link != sl.root().link && !o.scratch {
+			s.hide(passing, nil).send(o.Link, setting)
+		}
+	}
+}

@@ -1,0 +1,164 @@
+package session
+
+import (
+	"bytes"
+
+	"github.com/tidwall/redcon"
+
+	"github.com/keybound/keybound/internal/resp"
+	"github.com/keybound/keybound/proxy/upstream"
+)
+
+// exec reads the replies to a transaction: MULTI's, one for each command that
+// is queued, and EXEC's, whose elements are read like replies of their own.
+type exec struct {
+	// elements has a slot for each queued command. The muted ones are keybound's.
+	elements []*slot
+	// told is how many of the replies before EXEC's the client has had already.
+	told int
+	// bare says that the client sent one command, and knows of no transaction.
+	bare    bool
+	watched bool
+
+	// step counts the replies read; shown, those of them that are the client's.
+	step, shown int
+	// opened says that EXEC's array has begun; read counts its elements.
+	opened  bool
+	read    int
+	reading *slot
+	// loose says that MULTI failed, so that each command runs and answers at once.
+	loose bool
+	// queued holds the client's replies while a redirect could still void them.
+	queued []byte
+	// reason is the first error that the client did not see.
+	reason []byte
+}
+
+// awaited is the element that the next frame would answer.
+func (x *exec) awaited() *slot {
+	switch {
+	case x.opened && x.read < len(x.elements):
+		return x.elements[x.read]
+	case x.loose && x.step <= len(x.elements):
+		return x.elements[x.step-1]
+	}
+	return nil
+}
+
+func (sl *slot) beginExec(head resp.Reply) upstream.Extent {
+	x := sl.exec
+	if x.reading = x.awaited(); x.reading != nil {
+		x.reading.mute = x.reading.mute || (x.loose && x.told > 0 && !x.bare)
+		return x.reading.Begin(head)
+	}
+	sl.sink = toSlot
+	if x.step > len(x.elements) && head[0] == resp.Array && head.Number() == int64(len(x.elements)) {
+		return upstream.HeadOnly
+	}
+	return upstream.Whole
+}
+
+func (sl *slot) endExec() (done bool) {
+	x := sl.exec
+	switch reply := resp.Reply(sl.got); {
+	case x.reading != nil:
+		if x.reading.End() {
+			if x.opened {
+				x.read++
+			} else {
+				x.step++
+			}
+		}
+		x.reading = nil
+	case x.step <= len(x.elements):
+		sl.takeQueued(reply)
+	case sl.at.routed && (sl.detour.pending || sl.redirected(reply)):
+		return sl.redirectExec()
+	case reply[0] == resp.Array && len(resp.Head(reply)) == len(reply) && !reply.IsNull():
+		sl.openExec()
+	default:
+		sl.emit(x.queued)
+		sl.emit(x.outcome(reply))
+		done = true
+	}
+	if done = done || (x.opened && x.read == len(x.elements)); done {
+		sl.complete()
+	}
+	return done
+}
+
+// takeQueued takes the reply to MULTI or to a queued command.
+func (sl *slot) takeQueued(reply resp.Reply) {
+	x := sl.exec
+	if sl.at.routed && sl.redirected(reply) {
+		reply = replyQueued
+	}
+	x.loose = x.loose || (x.step == 0 && reply.Failed())
+	clients := x.step == 0 || !x.elements[x.step-1].mute
+	switch {
+	case clients && x.shown >= x.told:
+		x.queued = append(x.queued, reply...)
+	case reply.Failed() && x.reason == nil:
+		x.reason = bytes.Clone(reply)
+	}
+	if x.step++; clients {
+		x.shown++
+	}
+	if !sl.at.routed || x.loose {
+		sl.emit(x.queued)
+		x.queued = x.queued[:0]
+	}
+}
+
+func (sl *slot) openExec() {
+	x := sl.exec
+	x.opened = true
+	sl.emit(x.queued)
+	if x.bare {
+		return
+	}
+	visible := 0
+	for _, element := range x.elements {
+		if !element.mute {
+			visible++
+		}
+	}
+	sl.got = redcon.AppendArray(sl.got[:0], visible)
+	sl.emit(sl.got)
+}
+
+// outcome is the client's reply to an EXEC that ran nothing.
+func (x *exec) outcome(reply resp.Reply) resp.Reply {
+	const because = "-EXECABORT Transaction discarded because of: "
+	switch {
+	case x.bare && x.loose:
+		return nil
+	case x.bare && x.reason != nil:
+		return x.reason
+	case x.bare && reply.Is(because):
+		return append([]byte{resp.Error}, reply[len(because):]...)
+	case x.reason != nil && reply.Is("-EXECABORT"):
+		// The command was fine when it was rehearsed. Redis words such a change in the same way.
+		return append([]byte(because), x.reason[1:]...)
+	}
+	return reply
+}
+
+// redirectExec sends a transaction that was turned away whole to another node.
+func (sl *slot) redirectExec() (done bool) {
+	x := sl.exec
+	if !x.watched {
+		*x = exec{elements: x.elements, told: x.told, bare: x.bare}
+		sl.s.takeDetour(sl)
+		return true
+	}
+	// The WATCH stayed behind, so nobody can vouch for its keys: they count as changed.
+	sl.emit(x.queued)
+	if sl.s.login.RESP3 {
+		sl.emit([]byte("_\r\n"))
+	} else {
+		sl.emit([]byte("*-1\r\n"))
+	}
+	sl.complete()
+	return true
+}

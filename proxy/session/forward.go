@@ -1,0 +1,141 @@
+package session
+
+import (
+	"github.com/keybound/keybound/internal/command"
+	"github.com/keybound/keybound/policy"
+	"github.com/keybound/keybound/proxy/observe"
+	"github.com/keybound/keybound/proxy/upstream"
+)
+
+// pass forwards an ordinary read. Neighbours share one slot, so it allocates nothing.
+func (s *Session) pass(spec *command.Spec, raw []byte) bool {
+	link := s.path(0, len(raw) <= bulkBytes)
+	if link == nil {
+		return false
+	}
+	s.hub.count(spec)
+	if last := s.last; last != nil && last.kind == passing && last.frames == last.commands && link.Last() == upstream.Reader(last) && !last.mute && !last.proves {
+		last.frames++
+		last.commands++
+		s.inFlight++
+		link.Send(raw, nil)
+		return true
+	}
+	s.owe(passing).send(link, raw)
+	return true
+}
+
+// send deals with one decided call outside a transaction. It returns false if the call must wait.
+func (s *Session) send(call *policy.Call, raw []byte) bool {
+	if hidesNUL(call) {
+		s.answerError(unknownCommand)
+		return true
+	}
+	if s.confined() {
+		// Redis refuses all but a few commands here, in its own words.
+		if call.Verdicts = nil; call.Denied == "" {
+			call.Refusal = policy.Refusal{}
+		}
+	}
+	if call.Refusal.Kind != 0 || call.Denied != "" {
+		if !s.proved && (call.Spec == nil || call.Spec.Flags&command.NoAuth == 0) {
+			return s.challenge()
+		}
+		if call.Refusal.Kind != 0 {
+			s.refuse(call, call.Refusal)
+			return true
+		}
+	}
+	var sent bool
+	switch {
+	case s.cluster != nil && s.spreads(call):
+		sent = s.spread(call, raw)
+	case role(call) != command.Plain:
+		sent = s.converse(call, raw)
+	case len(call.Verdicts) > 0:
+		sent = s.write(call, raw)
+	default:
+		sent = s.forward(call, raw, passing) != nil
+	}
+	if sent {
+		s.noteSent(call, s.hub.policy)
+	}
+	return sent
+}
+
+// forward sends a command as it is, and returns its slot, or nil if it must wait.
+func (s *Session) forward(call *policy.Call, raw []byte, kind slotKind) *slot {
+	link, at := s.linkFor(call, stateless(call) && len(raw) <= bulkBytes)
+	if link == nil {
+		return nil
+	}
+	sl := s.oweFor(call, kind, link)
+	sl.at = at
+	sl.send(link, raw)
+	return sl
+}
+
+// oweFor queues the slot of a call that goes on the link.
+func (s *Session) oweFor(call *policy.Call, kind slotKind, link *upstream.Link) *slot {
+	if blocks(call) {
+		s.block(link)
+	}
+	if call.Spec != nil && call.Spec.Flags&command.Writes != 0 {
+		s.noteWrite(link)
+	}
+	sl := s.owe(kind)
+	sl.proves = !s.proved && (call.Spec == nil || call.Spec.Flags&command.NoAuth == 0)
+	return sl
+}
+
+// noteSent tells the observer what needs no reply to be known.
+func (s *Session) noteSent(call *policy.Call, p *policy.Policy) {
+	if call.Denied != "" && s.proved {
+		s.hub.tell(&observe.Event{
+			Client: s.client, Policy: p, Command: call.Denied, DB: call.DB,
+			Applied: true, Broken: policy.Denied, Refusable: policy.Denied,
+		})
+	}
+	if runsScript(call) {
+		s.hub.batch.Unchecked[observe.Script]++
+	}
+}
+
+// refuse answers a call with its refusal. Redis never sees it.
+func (s *Session) refuse(call *policy.Call, refusal policy.Refusal) {
+	s.tellRefusal(call, refusal, s.hub.policy)
+	s.answerError(refusal.Error())
+}
+
+func (s *Session) tellRefusal(call *policy.Call, refusal policy.Refusal, p *policy.Policy) {
+	if refusal.Command != "" {
+		if s.proved {
+			s.hub.tell(&observe.Event{
+				Client: s.client, Policy: p, Command: call.Denied, DB: call.DB,
+				Broken: policy.Denied, Refusable: policy.Denied, Refused: policy.Denied,
+			})
+		}
+		return
+	}
+	for i := range call.Verdicts {
+		v := &call.Verdicts[i]
+		if v.Rule == refusal.Rule && v.Refusable.Has(refusal.Kind) {
+			event := s.event(p, call.Spec, v, call.Words[v.Key])
+			event.Broken, event.Suspect, event.Refused = refusal.Kind, 0, refusal.Kind
+			s.hub.tell(&event)
+			return
+		}
+	}
+}
+
+// event is what is known of a verdict before its reply.
+func (s *Session) event(p *policy.Policy, spec *command.Spec, v *policy.Verdict, key []byte) observe.Event {
+	if key == nil {
+		key = []byte{}
+	}
+	return observe.Event{
+		Client: s.client, Policy: p, Rule: v.Rule, Command: spec.Name, Key: key, DB: v.Database,
+		Op: v.Op, Type: v.Type, End: v.End, Fields: v.Fields, Keep: v.Keep, TTL: v.WriterTTL,
+		Broken: v.Broken, Suspect: v.Suspect, Limit: v.ValueTTL, Refusable: v.Refusable,
+	}
+}

@@ -1,0 +1,194 @@
+package session
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/keybound/keybound/internal/command"
+	"github.com/keybound/keybound/internal/resp"
+	"github.com/keybound/keybound/policy"
+)
+
+// runLength is the most commands of a pipeline that are decided together.
+const runLength = 64
+
+// run is the commands being dispatched. They lie in the client's input.
+type run struct {
+	policy.Unit
+	// raws holds each call's bytes, and ends where each ends in the input.
+	raws  [][]byte
+	ends  []int
+	words [][]byte
+	// whole is the unit of a transaction, and planned how each of its calls is sent.
+	whole   policy.Unit
+	planned []plannedCall
+
+	wall   time.Time
+	wallAt time.Duration
+}
+
+func (r *run) add(spec *command.Spec, words [][]byte, raw []byte, db, end int) {
+	r.Calls = append(r.Calls, policy.Call{Spec: spec, Words: words, DB: db})
+	r.raws, r.ends = append(r.raws, raw), append(r.ends, end)
+}
+
+func (r *run) truncate(calls int) {
+	r.Calls, r.raws, r.ends = r.Calls[:calls], r.raws[:calls], r.ends[:calls]
+}
+
+// shrink lets go of the input, and of the memory that a huge command took.
+func (r *run) shrink() {
+	if cap(r.words) > 4096 {
+		*r = run{}
+	}
+	if r.whole.Calls = nil; cap(r.planned) > 1024 {
+		r.whole, r.planned = policy.Unit{}, nil
+	}
+	clear(r.Calls[:cap(r.Calls)])
+	clear(r.raws[:cap(r.raws)])
+	clear(r.words[:cap(r.words)])
+}
+
+// advance dispatches the commands in input until one must wait, and returns the bytes used.
+func (s *Session) advance(input []byte) (used int) {
+	r := &s.hub.run
+	s.stalled = false
+	if s.tx != nil {
+		s.tx.searched = false
+	}
+	for used < len(input) && !s.deaf && !s.stalled {
+		words, raw, size, err := s.parser.Next(input[used:], r.words[:0])
+		if size == 0 {
+			if err != nil {
+				s.refuseFrame(err)
+			}
+			break
+		}
+		if r.words = words; len(words) == 0 {
+			used, s.skipReply = used+size, false
+			continue
+		}
+		spec := command.Lookup(words)
+		if s.ordinary(spec, words) {
+			if s.stalled = !s.pass(spec, raw); !s.stalled {
+				used += size
+			}
+			continue
+		}
+		r.truncate(0)
+		r.add(spec, words, raw, s.login.DB, size)
+		if sent := s.dispatch(input[used:]); sent > 0 {
+			used += r.ends[sent-1]
+		}
+	}
+	return used
+}
+
+// ordinary reports whether the command is a read that needs nothing but forwarding.
+func (s *Session) ordinary(spec *command.Spec, words [][]byte) bool {
+	return spec != nil && spec.Flags&(command.Stateless|command.Writes) == command.Stateless &&
+		s.proved && s.tx == nil && !s.barrier && !s.repliesOff && !s.skipReply && s.cluster == nil &&
+		len(words[0]) == len(spec.Name) && !spec.Blocks(words) && s.hub.policy.Denies(words) == ""
+}
+
+// dispatch sends the run's command, and perhaps some that follow it in input. It
+// returns how many it sent, and leaves the session stalled if one must wait.
+func (s *Session) dispatch(input []byte) (sent int) {
+	r := &s.hub.run
+	first := &r.Calls[0]
+	if s.barrier && !(s.subscribing && role(first) == command.Subscribe) {
+		s.stalled = true
+		return 0
+	}
+	if s.tx != nil || (role(first) == command.Multi && !s.confined() && (s.hub.policy.Mode < policy.Enforce || s.hub.policy.Denies(first.Words) == "")) {
+		sent = s.transact(input)
+		s.stalled = sent == 0
+		return sent
+	}
+	if stateless(first) && first.Spec.Flags&command.Writes != 0 && len(r.raws[0]) <= bulkBytes {
+		s.extend(input, func(call *policy.Call, raw []byte) (take, more bool) {
+			return stateless(call) && len(raw) <= bulkBytes, len(r.Calls) < runLength
+		})
+	}
+	r.Transaction = false
+	s.hub.policy.Decide(&r.Unit, s.hub.wallTime())
+	for ; sent < len(r.Calls); sent++ {
+		call := &r.Calls[sent]
+		if s.barrier && sent > 0 || !s.send(call, r.raws[sent]) {
+			s.stalled = true
+			break
+		}
+		s.hub.count(call.Spec)
+	}
+	return sent
+}
+
+// extend adds the whole commands that follow in input to the run, as long as accept takes them.
+func (s *Session) extend(input []byte, accept func(call *policy.Call, raw []byte) (take, more bool)) {
+	r := &s.hub.run
+	parser := resp.Parser{Untrusted: s.parser.Untrusted}
+	for end := r.ends[0]; ; {
+		all, raw, size, _ := parser.Next(input[end:], r.words)
+		words := all[len(r.words):]
+		if len(words) == 0 {
+			return
+		}
+		r.words, end = all, end+size
+		r.add(command.Lookup(words), words, raw, s.login.DB, end)
+		take, more := accept(&r.Calls[len(r.Calls)-1], raw)
+		if !take {
+			r.truncate(len(r.Calls) - 1)
+		}
+		if !take || !more {
+			return
+		}
+	}
+}
+
+// refuseFrame ends the conversation as Redis would, after the replies that are owed.
+func (s *Session) refuseFrame(err error) {
+	if errors.Is(err, resp.ErrUntrustedCount) || errors.Is(err, resp.ErrUntrustedLength) {
+		if s.stalled = !s.unauthenticated(); s.stalled {
+			return
+		}
+	}
+	s.answerError("ERR " + err.Error())
+	s.deaf = true
+}
+
+// role is the call's role. A call that Redis will refuse for its arity has none.
+func role(call *policy.Call) command.Role {
+	if call.Spec == nil || call.Spec.Role == command.Plain || !call.Spec.Accepts(len(call.Words)) || hidesNUL(call) {
+		return command.Plain
+	}
+	return call.Spec.Role
+}
+
+const unknownCommand = "ERR unknown command: its name holds a NUL"
+
+// hidesNUL reports whether a command's name goes on after a NUL. Redis may or
+// may not take that for the command, so nobody could follow the conversation.
+func hidesNUL(call *policy.Call) bool {
+	names := call.Words[:1]
+	if call.Spec != nil && strings.Contains(call.Spec.Name, " ") {
+		names = call.Words[:2]
+	}
+	return slices.ContainsFunc(names, func(name []byte) bool { return bytes.IndexByte(name, 0) >= 0 })
+}
+
+// runsScript reports whether the call is a script that may write.
+func runsScript(call *policy.Call) bool {
+	const flags = command.Writes | command.NoScript
+	return stateless(call) && call.Spec.Flags&flags == flags
+}
+
+func blocks(call *policy.Call) bool {
+	return call.Spec == nil || call.Spec.Blocks(call.Words)
+}
+
+func stateless(call *policy.Call) bool {
+	return !blocks(call) && call.Spec.Flags&command.Stateless != 0
+}

@@ -1,0 +1,193 @@
+package session
+
+import (
+	"slices"
+	"time"
+
+	"github.com/keybound/keybound/internal/command"
+	"github.com/keybound/keybound/policy"
+	"github.com/keybound/keybound/proxy/upstream"
+)
+
+// Sharing says when stateless commands ride a link that clients share.
+type Sharing uint8
+
+// The ways of sharing.
+const (
+	// WhenBusy shares while many commands overlap, which is when it saves work.
+	// Otherwise Redis sees each client's commands on that client's connection.
+	WhenBusy Sharing = iota
+	Never
+	Always
+)
+
+const (
+	// bulkBytes is the size from which a command or a client's unread replies would hold up a shared link.
+	bulkBytes = 64 << 10
+	// bulkFor is how long a client that read in bulk then stays on its own connection.
+	bulkFor = time.Second
+	// share is the most commands that one client has in flight on shared links.
+	share = 64
+	// maxSlots bounds the memory of one client's pipeline.
+	maxSlots = 4096
+	// ownEvery is how often a command takes the client's own connection, so that
+	// Redis's idle timeout, of a second or more, sees the client as it is.
+	ownEvery = 250 * time.Millisecond
+)
+
+// crowd notices when the clients of a hub keep Redis busy together.
+type crowd struct {
+	// awaiting counts the clients that wait for a reply, other than a blocked one.
+	awaiting int
+	overlaps int
+	// ticks is for how long the hub still counts as busy.
+	ticks int
+}
+
+func (c *crowd) arrive() {
+	if c.awaiting > 0 {
+		if c.overlaps++; c.overlaps >= 32 {
+			c.ticks = 20
+		}
+	}
+	c.awaiting++
+}
+
+func (c *crowd) tick() { c.overlaps, c.ticks = 0, max(c.ticks-1, 0) }
+
+// paths is the links that a client's commands take. A client changes between
+// its own and the shared ones only while it is owed no reply, which keeps its order.
+type paths struct {
+	own []*ownLink
+	// shared holds the shared links in use, by node.
+	shared  []*upstream.Link
+	sharing bool
+	// pinned keeps the client on its own connection for good.
+	pinned bool
+	// blocking is the link on which a command may be waiting.
+	blocking *upstream.Link
+	// wrote holds the links that carried the client's writes.
+	wrote []*upstream.Link
+
+	busyAt, ownUsedAt, bulkUntil time.Duration
+	awaiting, throttled          bool
+}
+
+// linkFor returns the link for a call, and its place in a cluster. The link is nil if the call must wait.
+func (s *Session) linkFor(call *policy.Call, shareable bool) (*upstream.Link, place) {
+	if s.cluster == nil {
+		return s.path(0, shareable), place{}
+	}
+	if kind := role(call); s.confined() && kind != command.Subscribe && kind != command.Unsubscribe {
+		// Only a node that holds a subscription knows what to refuse.
+		return s.own[slices.IndexFunc(s.own, func(o *ownLink) bool { return o.any() })].Link, place{}
+	}
+	at := s.locate(call)
+	link := s.clusterPath(&at, shareable)
+	return link, at
+}
+
+// path returns the link to a node, or nil if the command must wait until no reply is owed.
+func (s *Session) path(node int, shareable bool) *upstream.Link {
+	now := s.hub.now
+	switch {
+	case s.idle():
+		s.busyAt, s.sharing = now, shareable && s.mayShare()
+	case s.sharing && s.inFlight >= share:
+		s.bulkUntil = now + bulkFor
+		return nil
+	case s.sharing && (!shareable || s.dueOnOwn()), s.slots >= maxSlots:
+		return nil
+	case s.owing > 0 && (!shareable || s.inFlight >= share):
+		// A late repair follows on the same link: nothing may block it or change its
+		// database, and the replies that it holds back must stay few.
+		return nil
+	}
+	if s.sharing {
+		if link := s.sharedLink(node); link != nil {
+			link.Used = now
+			return link
+		}
+		if !s.idle() {
+			return nil
+		}
+		s.sharing = false
+	}
+	s.ownUsedAt = now
+	if s.cluster == nil && len(s.own) > 0 {
+		return s.own[0].Link
+	}
+	return s.ownLink(s.addr(node)).Link
+}
+
+func (s *Session) mayShare() bool {
+	h := s.hub
+	// During a CLIENT PAUSE, one client's write would hold up the others' reads.
+	return (h.Sharing == Always || (h.Sharing == WhenBusy && h.crowd.ticks > 0)) &&
+		s.proved && !s.pinned && s.watch == nil && !s.listening() && !s.dueOnOwn() &&
+		h.now >= time.Duration(h.pausedUntil.Load())
+}
+
+func (s *Session) dueOnOwn() bool {
+	now := s.hub.now
+	return now < s.bulkUntil || (s.cluster == nil && now-s.ownUsedAt > ownEvery)
+}
+
+func (s *Session) sharedLink(node int) *upstream.Link {
+	for len(s.shared) <= node {
+		s.shared = append(s.shared, nil)
+	}
+	link := s.shared[node]
+	if link != nil && link.Shareable() {
+		return link
+	}
+	if link != nil && !s.idle() {
+		return nil
+	}
+	s.shared[node] = s.hub.pool.Link(s.addr(node), &s.login, s.hub.now)
+	return s.shared[node]
+}
+
+func (s *Session) addr(node int) string {
+	if s.cluster == nil {
+		return primary(s.hub.routes)
+	}
+	return s.cluster.routes.Primaries[node]
+}
+
+func (s *Session) setAwaiting(awaiting bool) {
+	switch {
+	case awaiting == s.awaiting:
+	case awaiting:
+		s.hub.crowd.arrive()
+	default:
+		s.hub.crowd.awaiting--
+	}
+	s.awaiting = awaiting
+}
+
+// block notes a command that may wait on the link.
+func (s *Session) block(link *upstream.Link) {
+	s.blocking = link
+	// On one Redis, nothing behind a blocked command would run.
+	s.barrier = s.barrier || s.cluster != nil
+}
+
+// noteWrite remembers the link for WAIT, which counts from the connection that wrote.
+func (s *Session) noteWrite(link *upstream.Link) {
+	if !slices.Contains(s.wrote, link) {
+		s.forgetWrites((*upstream.Link).Dead)
+		s.wrote = append(s.wrote, link)
+		link.Writers++
+	}
+}
+
+func (s *Session) forgetWrites(gone func(*upstream.Link) bool) {
+	s.wrote = slices.DeleteFunc(s.wrote, func(link *upstream.Link) bool {
+		if !gone(link) {
+			return false
+		}
+		link.Writers--
+		return true
+	})
+}

@@ -1,0 +1,116 @@
+package session
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/keybound/keybound/internal/command"
+	"github.com/keybound/keybound/internal/repair"
+	"github.com/keybound/keybound/internal/resp"
+	"github.com/keybound/keybound/policy"
+)
+
+const (
+	// rightsLast is how long an ACL change that did not pass through keybound can go unnoticed.
+	rightsLast = 5 * time.Second
+	maxRights  = 1 << 16
+)
+
+// rightsCache remembers what each user may do towards a repair.
+type rightsCache struct {
+	known      map[rightsKey]knownRights
+	aclChanges uint64
+}
+
+type rightsKey struct {
+	user string
+	spec *command.Spec
+	// rule is nil where the rights hold for any key.
+	rule *policy.Rule
+	any  bool
+}
+
+type knownRights struct {
+	rights repair.Rights
+	until  time.Duration
+}
+
+func (c *rightsCache) forget() { c.known = nil }
+
+// rightsFor returns the user's rights for the call. If they are not known it asks, and the call must wait.
+func (s *Session) rightsFor(call *policy.Call) (rights repair.Rights, known bool) {
+	h := s.hub
+	if changes := h.aclChanges.Load(); changes != h.rights.aclChanges || len(h.rights.known) > maxRights {
+		h.rights = rightsCache{aclChanges: changes}
+	}
+	last := &call.Verdicts[len(call.Verdicts)-1]
+	anyKey := rightsKey{user: s.login.User, spec: call.Spec, any: true}
+	thisRule := rightsKey{user: s.login.User, spec: call.Spec, rule: last.Rule}
+	if entry := h.rights.known[anyKey]; h.now < entry.until {
+		return entry.rights, true
+	}
+	if entry := h.rights.known[thisRule]; h.now < entry.until {
+		return entry.rights, true
+	}
+	if !s.idle() {
+		return 0, false
+	}
+	link, at := s.ownLinkFor(call.Words[last.Key])
+	sl := s.ask(func(reply resp.Reply) {
+		rights, lasting := repair.ReadProbe(reply)
+		key, entry := thisRule, knownRights{rights, h.now + rightsLast}
+		if rights&repair.OnAnyKey != 0 && rights.Suffice(anyKey.spec) {
+			key = anyKey
+		}
+		if !lasting {
+			entry.until = h.now + TickEvery
+		}
+		if h.rights.known == nil {
+			h.rights.known = map[rightsKey]knownRights{}
+		}
+		h.rights.known[key] = entry
+	})
+	sl.at = at
+	sl.send(link, h.compiler.AppendProbe(nil, call))
+	return 0, false
+}
+
+var ping = resp.Encode("PING")
+
+// prove notes that Redis has let the client in.
+func (s *Session) prove() { s.proved, s.parser.Untrusted, s.noAuth = true, false, nil }
+
+// unauthenticated reports whether Redis has just said that the client must
+// authenticate. If not it asks, and the caller must wait and try again.
+func (s *Session) unauthenticated() bool {
+	if s.noAuth != nil {
+		return true
+	}
+	if s.idle() {
+		link, at := s.ownLinkFor(nil)
+		var sl *slot
+		sl = s.ask(func(reply resp.Reply) {
+			// Redis checks for a password before anything else that could fail a PING.
+			if reply.Is("-NOAUTH") || !sl.link.Ready() {
+				s.noAuth = bytes.Clone(reply)
+			} else {
+				s.prove()
+			}
+		})
+		sl.at = at
+		sl.send(link, ping)
+	}
+	return false
+}
+
+// challenge deals with a command that keybound would refuse or alter, from a
+// client that is not known to be let in. Such a client learns nothing of the
+// policy, and raises no finding. It returns false if the command must wait.
+func (s *Session) challenge() bool {
+	if !s.unauthenticated() {
+		return false
+	}
+	s.answer(s.noAuth)
+	s.noAuth = nil
+	return true
+}

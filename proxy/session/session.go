@@ -1,0 +1,202 @@
+package session
+
+import (
+	"time"
+
+	"github.com/keybound/keybound/internal/resp"
+	"github.com/keybound/keybound/proxy/observe"
+	"github.com/keybound/keybound/proxy/upstream"
+	"github.com/keybound/keybound/proxy/wire"
+)
+
+const (
+	// backlogBytes of unwritten output make keybound stop reading from where it came.
+	backlogBytes = 256 << 10
+	// waitingBytes of input may wait behind a command that cannot be sent yet.
+	waitingBytes = 1 << 20
+	// maxInputBytes is Redis's default client-query-buffer-limit.
+	maxInputBytes = 1 << 30
+	// lingerFor is how long a client gets to read its last replies. Closing while
+	// it still sends would reset the connection, and could destroy them.
+	lingerFor = time.Second
+)
+
+// Session is one client's conversation.
+type Session struct {
+	hub  *Hub
+	port wire.Port
+	// local is the address that the client connected to.
+	local  string
+	client *observe.Client
+
+	input  wire.Buffer
+	parser resp.Parser
+	// stalled says that the next command waits until no reply is owed; barrier, that any would.
+	stalled, barrier bool
+
+	replies
+	paths
+	state
+	tx      *transaction
+	cluster *clusterState
+	// adding marks, by their hashes, the keys that writes in flight may give a TTL.
+	adding uint64
+	// owing counts the writes in flight whose repair is sent after their reply.
+	owing int
+	// room is the outcome of the check that the next command waited for.
+	room *roomOutcome
+
+	// eof: the client has sent all. deaf: no more of its commands are taken.
+	eof, deaf, draining bool
+	// finished: nothing more is written, and the port closes by lingerUntil.
+	finished    bool
+	lingerUntil time.Duration
+	woken       bool
+}
+
+// Accept starts the conversation of a new client, and returns its port.
+func (h *Hub) Accept(socket wire.Socket, local, remote string) *wire.Port {
+	s := &Session{hub: h, local: local, client: &observe.Client{Addr: remote}}
+	s.port = wire.Port{Handler: s, Socket: socket, Connected: true}
+	s.forgetState()
+	h.board.Plug(&s.port)
+	h.sessions[s] = struct{}{}
+	if h.routes.Cluster {
+		s.cluster = &clusterState{routes: h.routes}
+	} else {
+		// Dialling at once lets Redis count, limit and time out the client as its own.
+		s.ownLink(primary(h.routes))
+	}
+	return &s.port
+}
+
+// Receive takes bytes from the client.
+func (s *Session) Receive(p []byte) {
+	switch {
+	case s.deaf:
+		return
+	case s.input.Len() == 0:
+		if used := s.advance(p); used < len(p) && !s.deaf {
+			s.input.Reserve(max(len(p)-used, min(s.parser.Needs(), 16*waitingBytes)))
+			s.input.Write(p[used:])
+		}
+	case s.input.Len() > maxInputBytes, s.input.Len() > 2*waitingBytes && !s.proved:
+		s.abort()
+	default:
+		if s.input.Write(p); !s.stalled && s.input.Len() >= s.parser.Needs() {
+			s.input.Discard(s.advance(s.input.Bytes()))
+		}
+	}
+	s.settle()
+}
+
+// Sent lets replies flow again once the client has read enough.
+func (s *Session) Sent() {
+	if s.throttled || s.finished {
+		s.settle()
+	}
+}
+
+// Ended takes the end of the client's input. What it sent is still carried out.
+func (s *Session) Ended(error) {
+	s.eof = true
+	s.settle()
+}
+
+func (s *Session) wake() {
+	if !s.woken {
+		s.woken = true
+		s.hub.woken = append(s.hub.woken, s)
+	}
+}
+
+// resume goes on with what waited for a reply or for time.
+func (s *Session) resume() {
+	if s.cluster != nil && !s.finished {
+		s.retry()
+	}
+	if s.stalled && s.idle() && !s.deaf {
+		s.input.Discard(s.advance(s.input.Bytes()))
+	}
+	s.settle()
+}
+
+// settle decides who is read from, and whether the conversation is over.
+func (s *Session) settle() {
+	if s.finished {
+		s.linger()
+		return
+	}
+	if s.draining && s.input.Len() == 0 && s.tx == nil {
+		s.deaf = true
+	}
+	if s.deaf {
+		s.stalled = false
+		s.input.Reset()
+	}
+	if s.idle() && (s.deaf || (s.eof && !s.stalled)) {
+		s.finish()
+		return
+	}
+
+	// A slow reader's replies wait in Redis. The client itself is read on
+	// regardless, since many write a whole pipeline before they read.
+	backlog := s.port.Pending() > backlogBytes
+	hold := s.stalled && !backlog && s.input.Len() > waitingBytes
+	for _, o := range s.own {
+		o.Port.Pause(backlog)
+		hold = hold || (!backlog && o.Port.Pending() > waitingBytes)
+	}
+	s.port.Pause(hold)
+	s.throttled = backlog || hold
+
+	if s.eof && s.blocking != nil {
+		// Redis ends the wait of a client that has gone, so that it takes no element.
+		if s.blocking.Owner == nil {
+			s.finish()
+		} else {
+			s.blocking.Port.Advance(wire.HalfClosed)
+		}
+	}
+}
+
+// finish closes the links, and the client's connection once it has its replies.
+func (s *Session) finish() {
+	if s.finished {
+		return
+	}
+	s.finished, s.deaf = true, true
+	s.setAwaiting(false)
+	for len(s.own) > 0 {
+		s.own[0].Ended(nil)
+	}
+	s.forgetWrites(func(*upstream.Link) bool { return true })
+	s.port.Pause(false)
+	s.port.Advance(wire.HalfClosed)
+	s.wake()
+}
+
+func (s *Session) linger() {
+	s.input.Reset()
+	switch {
+	case s.port.Pending() > 0:
+	case s.eof || (s.lingerUntil > 0 && s.hub.now >= s.lingerUntil) || (s.draining && s.hub.now-s.busyAt > lingerFor):
+		s.abort()
+	default:
+		if s.lingerUntil == 0 {
+			s.lingerUntil = s.hub.now + lingerFor
+		}
+		s.hub.timed[s] = struct{}{}
+	}
+}
+
+// abort closes the client's connection now.
+func (s *Session) abort() {
+	if s.port.State() == wire.Closed {
+		return
+	}
+	s.finish()
+	s.port.Advance(wire.Closed)
+	delete(s.hub.sessions, s)
+	s.hub.Left()
+}

@@ -1,0 +1,310 @@
+package session
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/keybound/keybound/internal/command"
+	"github.com/keybound/keybound/internal/resp"
+	"github.com/keybound/keybound/policy"
+	"github.com/keybound/keybound/proxy/upstream"
+)
+
+var (
+	multiCommand   = resp.Encode("MULTI")
+	execCommand    = resp.Encode("EXEC")
+	discardCommand = resp.Encode("DISCARD")
+	unwatchCommand = resp.Encode("UNWATCH")
+	// abortCommand ends a transaction whatever the user's rights: an EXEC that is refused discards it.
+	abortCommand = resp.Encode("EXEC", "")
+	replyQueued  = resp.Reply("+QUEUED\r\n")
+)
+
+// transaction is a MULTI whose client waits for each command's reply. One that
+// arrives whole never becomes this.
+//
+// The policy decides on a whole transaction, so keybound holds the commands until
+// EXEC. To give each the answer that Redis would (QUEUED, NOPERM, OOM), it
+// rehearses it: MULTI, the command, DISCARD. Audit mode changes nothing, so there
+// the commands stream to Redis as they come.
+type transaction struct {
+	policy   *policy.Policy
+	streamed bool
+	calls    []policy.Call
+	raws     [][]byte
+	bytes    int
+	// db is the database of the next command.
+	db int
+	// failed says that the client got an error for a command, so that EXEC must abort.
+	failed bool
+	// searched says that the input at hand has been searched for the EXEC.
+	searched bool
+	discard  []byte
+}
+
+// transact deals with the run's command, which is MULTI or lies within one, and
+// perhaps with those that follow in input. It returns how many it sent.
+func (s *Session) transact(input []byte) int {
+	r := &s.hub.run
+	if s.findExec(input) {
+		switch s.sendWhole() {
+		case sentOff:
+			return len(r.Calls)
+		case mustWait:
+			return 0
+		}
+	}
+	r.truncate(1)
+	call, raw := &r.Calls[0], r.raws[0]
+	var sent bool
+	switch kind := role(call); {
+	case s.tx == nil:
+		sent = s.beginTransaction(call, raw)
+	case kind == command.Exec:
+		sent = s.execHeld()
+	case kind == command.Discard || endsAbruptly(call):
+		sent = s.abandon(call, raw)
+	default:
+		sent = s.queueCommand(call, raw)
+	}
+	if !sent {
+		return 0
+	}
+	s.hub.count(call.Spec)
+	return 1
+}
+
+// endsAbruptly reports whether Redis runs the call at once and drops the transaction.
+func endsAbruptly(call *policy.Call) bool {
+	kind := role(call)
+	return kind == command.Quit || kind == command.Reset || (kind != command.Exec && call.Spec != nil && call.Spec.Role == command.Exec && !hidesNUL(call))
+}
+
+// queues reports whether the call simply joins a transaction.
+func (s *Session) queues(call *policy.Call) bool {
+	kind := role(call)
+	return kind != command.Multi && kind != command.Watch && kind != command.Discard && kind != command.Exec &&
+		!endsAbruptly(call) && s.unfitForTransaction(call) == ""
+}
+
+// unfitForTransaction is keybound's own error for a queued command, if it has one.
+func (s *Session) unfitForTransaction(call *policy.Call) string {
+	switch spec := call.Spec; {
+	case hidesNUL(call):
+		return unknownCommand
+	case s.cluster != nil && spec != nil && (spec.Spread >= command.AllSame || spec.Role == command.Topology):
+		return "ERR " + spec.Name + " concerns the whole cluster, so it cannot be part of a transaction"
+	}
+	return ""
+}
+
+// findExec extends the run to the transaction's EXEC, if that has arrived.
+func (s *Session) findExec(input []byte) (found bool) {
+	first := &s.hub.run.Calls[0]
+	if tx := s.tx; s.repliesOff || s.skipReply || (tx != nil && (tx.streamed || tx.searched || !s.queues(first))) {
+		return false
+	}
+	s.extend(input, func(call *policy.Call, _ []byte) (take, more bool) {
+		found = role(call) == command.Exec
+		return found || s.queues(call), !found
+	})
+	if s.tx != nil {
+		s.tx.searched = true
+	}
+	return found
+}
+
+// sendWhole sends the transaction that the run completes.
+func (s *Session) sendWhole() outcome {
+	r := &s.hub.run
+	calls, raws := r.Calls[:len(r.Calls)-1], r.raws[:len(r.Calls)-1]
+	var result outcome
+	switch tx := s.tx; {
+	case tx == nil:
+		result, _ = s.execute(s.hub.policy, calls[1:], raws[1:], 0)
+	case !s.idle():
+		return mustWait
+	case tx.failed:
+		return oneByOne
+	default:
+		result, _ = s.execute(tx.policy, slices.Concat(tx.calls, calls), slices.Concat(tx.raws, raws), 1+len(tx.calls))
+	}
+	if result == sentOff {
+		for i := range r.Calls {
+			s.hub.count(r.Calls[i].Spec)
+		}
+	}
+	return result
+}
+
+func (s *Session) beginTransaction(call *policy.Call, raw []byte) bool {
+	p := s.hub.policy
+	tx := &transaction{policy: p, streamed: p.Mode == policy.Audit && s.cluster == nil, db: s.login.DB, discard: discardCommand}
+	link := s.rehearsalLink(tx)
+	if link == nil {
+		return false
+	}
+	sl := s.oweFor(call, following, link)
+	s.barrier = true
+	sl.then = func(reply resp.Reply) resp.Reply {
+		if !link.Ready() && s.proved && !tx.streamed {
+			reply = replyOK
+		}
+		if !reply.Failed() {
+			s.tx = tx
+		}
+		return reply
+	}
+	sl.send(link, raw)
+	if tx.streamed {
+		return true
+	}
+	discard := s.hide(following, sl)
+	discard.then = func(reply resp.Reply) resp.Reply {
+		if reply.Failed() && s.tx == tx && link.Ready() {
+			tx.discard = abortCommand
+			s.hide(passing, sl).send(link, abortCommand)
+		}
+		return nil
+	}
+	discard.send(link, discardCommand)
+	return true
+}
+
+// rehearsalLink is where the transaction's commands go before EXEC, or nil if they must wait.
+func (s *Session) rehearsalLink(tx *transaction) *upstream.Link {
+	var link *upstream.Link
+	if s.cluster == nil {
+		link = s.path(0, false)
+	} else {
+		link = s.clusterPath(&place{slot: noSlot}, false)
+	}
+	if link != nil && s.watch != nil && !tx.streamed {
+		// A DISCARD would end the WATCH.
+		return s.scratchLink(s.watch.link.Port.Addr).Link
+	}
+	return link
+}
+
+func (s *Session) queueCommand(call *policy.Call, raw []byte) bool {
+	r, tx := &s.hub.run, s.tx
+	call.DB, r.Transaction = tx.db, true
+	tx.policy.Decide(&r.Unit, s.hub.wallTime())
+	if call.Refusal.OnSight() {
+		tx.failed = true
+		s.tellRefusal(call, call.Refusal, tx.policy)
+		s.answerError(call.Refusal.Error())
+		return true
+	}
+	if reason := s.unfitForTransaction(call); reason != "" {
+		if !tx.streamed {
+			tx.failed = true
+			s.answerError(reason)
+			return true
+		}
+		// Redis holds this transaction, and must fail it.
+		raw = resp.Encode("unknown")
+	}
+	link := s.rehearsalLink(tx)
+	if link == nil {
+		return false
+	}
+	if s.queues(call) {
+		held := resp.Decode(bytes.Clone(raw))[0]
+		tx.calls, tx.raws = append(tx.calls, policy.Call{Spec: call.Spec, Words: held.Words}), append(tx.raws, held.Raw)
+		tx.db = selected(call, tx.db)
+		if tx.bytes += len(raw); tx.bytes > maxInputBytes {
+			s.deaf = true
+		}
+	}
+	if tx.streamed {
+		s.owe(passing).send(link, asSent(call, raw))
+	} else {
+		s.rehearse(link, raw)
+	}
+	return true
+}
+
+func (s *Session) rehearse(link *upstream.Link, raw []byte) {
+	tx := s.tx
+	sl := s.owe(following)
+	sl.then = func(reply resp.Reply) resp.Reply {
+		if !link.Ready() || isRedirect(reply) {
+			return replyQueued
+		}
+		// Some servers only complain of these two, and others abort.
+		if reply.Failed() && !reply.Is("-ERR MULTI calls can not be nested") && !reply.Is("-ERR WATCH inside MULTI") {
+			tx.failed = true
+		}
+		return reply
+	}
+	multi := s.hide(following, sl)
+	multi.then = func(reply resp.Reply) resp.Reply {
+		if reply.Failed() && link.Ready() {
+			// The user has just lost the right to MULTI, so the rehearsal will run for real.
+			sl.Lost(true)
+		}
+		return nil
+	}
+	multi.send(link, multiCommand)
+	sl.send(link, raw)
+	s.hide(passing, sl).send(link, tx.discard)
+}
+
+// selected is the database after a queued call.
+func selected(call *policy.Call, db int) int {
+	if role(call) == command.Select {
+		if next, ok := resp.ParseInt(call.Words[1]); ok && next >= 0 {
+			return int(next)
+		}
+	}
+	return db
+}
+
+func (s *Session) execHeld() bool {
+	tx := s.tx
+	if !tx.streamed && !s.idle() {
+		return false
+	}
+	refusal := "EXECABORT Transaction discarded because of previous errors."
+	if !tx.failed {
+		var result outcome
+		if result, refusal = s.execute(tx.policy, tx.calls, tx.raws, 1+len(tx.calls)); result != oneByOne {
+			return result == sentOff
+		}
+	}
+	s.dropTransaction()
+	s.answerError(refusal)
+	return true
+}
+
+// abandon ends the transaction by DISCARD, or by a command that Redis runs at once.
+func (s *Session) abandon(call *policy.Call, raw []byte) bool {
+	if !s.idle() {
+		return false
+	}
+	if s.tx.streamed {
+		sl := s.forward(call, raw, passing)
+		if role(call) == command.Discard {
+			s.onSuccess(sl, true, func() { s.tx, s.watch = nil, nil })
+		} else {
+			s.tx, s.watch = nil, nil
+			s.track(sl, call)
+		}
+		return true
+	}
+	s.dropTransaction()
+	if role(call) == command.Discard {
+		s.answer(replyOK)
+		return true
+	}
+	return s.send(call, raw)
+}
+
+// dropTransaction forgets a transaction that Redis never got, and ends its WATCH.
+func (s *Session) dropTransaction() {
+	if s.watch != nil && !s.watch.link.Dead() {
+		s.hide(passing, nil).send(s.watch.link, unwatchCommand)
+	}
+	s.tx, s.watch = nil, nil
+}

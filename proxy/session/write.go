@@ -1,0 +1,196 @@
+package session
+
+import (
+	"time"
+
+	"github.com/keybound/keybound/internal/command"
+	"github.com/keybound/keybound/internal/repair"
+	"github.com/keybound/keybound/internal/resp"
+	"github.com/keybound/keybound/policy"
+	"github.com/keybound/keybound/proxy/observe"
+)
+
+// write is what a slot keeps of a command that has verdicts.
+type write struct {
+	policy *policy.Policy
+	spec   *command.Spec
+	plan   repair.Plan
+	notes  []note
+	keys   []byte
+	db     int
+	sentAt time.Duration
+	// source is the key whose TTL the command reads, and lifted what keybound had added to it.
+	source keySpan
+	lifted time.Duration
+	// unwrapping finds the write within the slot's request.
+	unwrapping repair.Unwrapping
+
+	writeReply
+}
+
+// note is one verdict on its way to becoming an event.
+type note struct {
+	policy.Verdict
+	key keySpan
+	did repair.Did
+}
+
+type keySpan struct{ start, end int }
+
+func (w *write) keep(key []byte) keySpan {
+	w.keys = append(w.keys, key...)
+	return keySpan{len(w.keys) - len(key), len(w.keys)}
+}
+
+func (w *write) key(span keySpan) []byte { return w.keys[span.start:span.end] }
+
+// roomOutcome is the answer to the room checks of the command that waited for them.
+type roomOutcome struct{ full *repair.RoomCheck }
+
+// write sends a call that has verdicts, with its repair. It returns false if the call must wait.
+func (s *Session) write(call *policy.Call, raw []byte) bool {
+	at := repair.Situation{Watching: s.watch != nil}
+	plan, ready := s.plan(call, &at, s.hub.policy)
+	if !ready {
+		return !s.proved && s.challenge()
+	}
+	if plan.Way > repair.Wrapped && plan.Late != observe.BlockingMove && plan.Late != observe.NoRights {
+		if refusal, known := s.checkRoom([]policy.Call{*call}); !known {
+			return false
+		} else if refusal.Kind != 0 {
+			s.refuse(call, refusal)
+			return true
+		}
+	}
+	link, place := s.linkFor(call, stateless(call) && len(raw) <= bulkBytes)
+	if link == nil {
+		return false
+	}
+	if plan.Way == repair.Guarded {
+		s.sendGuarded(link, place, call, raw, plan)
+		return true
+	}
+	if plan.Way == repair.Behind && at.Added != (repair.Window{}) {
+		s.liftPlainly(link, place, call)
+	}
+	sl := s.oweFor(call, writing, link)
+	sl.at = place
+	if plan.Way != repair.Native || plan.Inline != 0 {
+		s.hub.compiled = sl.compile(s.hub.compiled[:0], call, raw, plan, &at, s.hub.policy)
+		raw = s.hub.compiled
+	} else {
+		sl.prepare(call, plan, &at, s.hub.policy)
+	}
+	if plan.Way == repair.Wrapped && !place.routed {
+		sl.request = append(sl.request, raw...)
+	}
+	sl.send(link, raw)
+	if plan.Late == observe.AfterScript {
+		sl.lookBehind()
+	}
+	return true
+}
+
+// plan chooses how a call is sent. It is not ready until the client's rights are
+// known, and the writes that the call depends on have answered.
+func (s *Session) plan(call *policy.Call, at *repair.Situation, p *policy.Policy) (plan repair.Plan, ready bool) {
+	if p.Mode == policy.Audit {
+		return plan, true
+	}
+	h := s.hub
+	at.Now, at.Rights = h.wallTime(), repair.AllRights
+	if word := call.ReadsTTL(); word != 0 {
+		if s.adding&(1<<(policy.KeyHash(call.DB, call.Words[word])%64)) != 0 {
+			return plan, false
+		}
+		at.Added = s.addedTo(call)
+	}
+	plan = repair.Choose(call, at)
+	if plan.Way == repair.Native && plan.Inline == 0 {
+		return plan, true
+	}
+	if !s.proved {
+		return plan, false
+	}
+	if plan.NeedsRights() {
+		if at.Rights, ready = s.rightsFor(call); !ready {
+			return plan, false
+		}
+		if at.Rights&repair.AllRights != repair.AllRights {
+			plan = repair.Choose(call, at)
+		}
+	}
+	return plan, true
+}
+
+// addedTo is the TTL that keybound has just added to the key whose TTL the call reads.
+func (s *Session) addedTo(call *policy.Call) repair.Window {
+	return s.hub.added.window(policy.KeyHash(call.DB, call.Words[call.ReadsTTL()]), s.hub.now)
+}
+
+// compile prepares the slot, and appends the command that Redis gets for the call.
+func (sl *slot) compile(dst []byte, call *policy.Call, raw []byte, plan repair.Plan, at *repair.Situation, p *policy.Policy) []byte {
+	sl.prepare(call, plan, at, p)
+	switch {
+	case plan.Way == repair.Wrapped:
+		dst, sl.write.unwrapping = sl.s.hub.compiler.AppendWrapped(dst, call, plan, at)
+		return dst
+	case plan.Inline != 0:
+		return plan.AppendWrite(dst, call)
+	}
+	return append(dst, raw...)
+}
+
+// prepare keeps what the reply will need; the call itself lies in input that will be gone.
+func (sl *slot) prepare(call *policy.Call, plan repair.Plan, at *repair.Situation, p *policy.Policy) {
+	s, w := sl.s, &sl.write
+	w.policy, w.spec, w.plan, w.db, w.sentAt, w.lifted = p, call.Spec, plan, call.DB, s.hub.now, at.Added.Left
+	for i := range call.Verdicts {
+		v := &call.Verdicts[i]
+		key := call.Words[v.Key]
+		w.notes = append(w.notes, note{Verdict: *v, key: w.keep(key)})
+		if v.Intent.AddTTL > 0 {
+			s.adding |= 1 << (policy.KeyHash(v.Database, key) % 64)
+		}
+		if word := v.ReadsTTL(); word != 0 && (w.lifted > 0 || v.Carry > 0) {
+			hash := policy.KeyHash(call.DB, call.Words[word])
+			w.source = w.keep(call.Words[word])
+			s.adding |= 1 << (hash % 64)
+			if v.Op == command.Expire && v.SettlesTTL() {
+				// The next conditional EXPIRE, on any connection, must meet this one's TTL.
+				s.hub.added.forget(hash)
+			}
+		}
+	}
+	if plan.Way == repair.Behind {
+		s.owing++
+	}
+}
+
+// checkRoom asks Redis whether the calls' keys have room. known is false until it has answered.
+func (s *Session) checkRoom(calls []policy.Call) (refusal policy.Refusal, known bool) {
+	if s.room != nil {
+		if full := s.room.full; full != nil {
+			s.room = nil
+			return policy.Refusal{Kind: full.Verdict.Room.Kind, Rule: full.Verdict.Rule}, true
+		}
+		return refusal, true
+	}
+	checks := repair.RoomChecks(calls, s.login.DB)
+	if len(checks) == 0 || !s.idle() {
+		return refusal, len(checks) == 0
+	}
+	outcome := &roomOutcome{}
+	s.room = outcome
+	for _, check := range checks {
+		link, place := s.ownLinkFor(check.Key)
+		sl := s.ask(func(reply resp.Reply) {
+			if !reply.Failed() && repair.Did(reply.Elements()[0].Number()) == repair.NoRoom {
+				outcome.full = check
+			}
+		})
+		sl.at = place
+		sl.send(link, s.hub.compiler.AppendRoomCheck(nil, check))
+	}
+	return refusal, false
+}

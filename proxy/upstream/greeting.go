@@ -1,0 +1,70 @@
+package upstream
+
+import (
+	"bytes"
+	"errors"
+	"strconv"
+
+	"github.com/keybound/keybound/internal/resp"
+)
+
+// Identity is what decides how Redis answers a stateless command.
+type Identity struct {
+	User  string
+	DB    int
+	RESP3 bool
+}
+
+// Login is an identity, and how its client proved it.
+type Login struct {
+	Identity
+	// Password counts only if the client has Authenticated; else Redis let it in as the default user.
+	Password      string
+	Authenticated bool
+}
+
+// Greeting is the commands that give a new link the identity.
+func (l *Login) Greeting() (commands [][]byte) {
+	if l.Authenticated {
+		commands = append(commands, resp.Encode("AUTH", l.User, l.Password))
+	}
+	// HELLO needs no ACL right, and fails if Redis wants a password.
+	protocol := "2"
+	if l.RESP3 {
+		protocol = "3"
+	}
+	commands = append(commands, resp.Encode("HELLO", protocol))
+	if l.DB != 0 {
+		commands = append(commands, resp.Encode("SELECT", strconv.Itoa(l.DB)))
+	}
+	return commands
+}
+
+var errGreeting = errors.New("the server refused the connection's greeting")
+
+// checker reads a reply that is for no client. If it has a link, the reply is
+// part of that link's greeting.
+type checker struct{ link *Link }
+
+func (c *checker) Unseen() int           { return 0 }
+func (c *checker) Pass([]byte, int) bool { return true }
+func (c *checker) Data([]byte)           {}
+func (c *checker) Lost(bool)             {}
+
+func (c *checker) Begin(head resp.Reply) Extent {
+	if c.link != nil && head.Failed() {
+		c.link.refusal = bytes.Clone(head)
+		c.link.Ended(errGreeting)
+	}
+	return Whole
+}
+
+func (c *checker) End() bool {
+	if l := c.link; l != nil {
+		if l.greeting--; l.greeting == 0 {
+			l.Port.Write(l.held.Bytes())
+			l.held.Reset()
+		}
+	}
+	return true
+}

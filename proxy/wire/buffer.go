@@ -1,0 +1,84 @@
+package wire
+
+import (
+	"math/bits"
+	"sync"
+)
+
+// Buffer is a queue of bytes that holds no memory while it is empty.
+type Buffer struct {
+	block *block
+	// data is the part of block that has been written; read of it is consumed.
+	data []byte
+	read int
+}
+
+type block struct{ bytes []byte }
+
+const (
+	smallestBits = 10
+	largestBits  = 22
+)
+
+// pools keep blocks by size. The collector empties them, so a burst's memory goes back.
+var pools [largestBits + 1]sync.Pool
+
+// Len is the number of bytes in the queue.
+func (b *Buffer) Len() int { return len(b.data) - b.read }
+
+// Bytes is the queue's content, valid until the buffer next changes.
+func (b *Buffer) Bytes() []byte { return b.data[b.read:] }
+
+// Write adds bytes at the end.
+func (b *Buffer) Write(p []byte) {
+	if len(p) > cap(b.data)-len(b.data) {
+		b.Reserve(len(p))
+	}
+	b.data = append(b.data, p...)
+}
+
+// Reserve makes room for n more bytes.
+func (b *Buffer) Reserve(n int) {
+	size := b.Len() + n
+	switch {
+	case n <= cap(b.data)-len(b.data):
+		return
+	case size <= cap(b.data) && b.read >= b.Len():
+		b.data, b.read = b.data[:copy(b.data, b.Bytes())], 0
+		return
+	}
+	// Growing by doubling keeps the copying linear.
+	grown := take(max(size, 2*b.Len()))
+	data := append(grown.bytes[:0], b.Bytes()...)
+	b.Reset()
+	b.block, b.data = grown, data
+}
+
+// Discard drops n bytes from the front.
+func (b *Buffer) Discard(n int) {
+	if b.read += n; b.read == len(b.data) {
+		b.Reset()
+	}
+}
+
+// Reset empties the buffer.
+func (b *Buffer) Reset() {
+	if b.block == nil {
+		return
+	}
+	if size := len(b.block.bytes); size <= 1<<largestBits {
+		pools[bits.Len(uint(size-1))].Put(b.block)
+	}
+	*b = Buffer{}
+}
+
+func take(size int) *block {
+	class := max(bits.Len(uint(size-1)), smallestBits)
+	if class > largestBits {
+		return &block{make([]byte, size)}
+	}
+	if pooled, ok := pools[class].Get().(*block); ok {
+		return pooled
+	}
+	return &block{make([]byte, 1<<class)}
+}

@@ -1,0 +1,150 @@
+// Package wire is where the proxy's logic, which does no I/O, meets the drivers
+// that move its bytes. Nothing in it is for concurrent use: a driver calls one
+// board, and its ports' handlers, from one goroutine at a time.
+package wire
+
+// Handler is the logic behind a port.
+type Handler interface {
+	// Receive is given bytes that stay valid only during the call.
+	Receive(p []byte)
+	// Sent says that the socket has taken some of the port's output.
+	Sent()
+	// Ended says that nothing more will be received, or that the dial failed.
+	Ended(err error)
+}
+
+// Socket is a driver's side of a port.
+type Socket interface {
+	// Sync brings the socket in line with its port: it writes the output, pauses
+	// or resumes reading, and closes. It must not block.
+	Sync()
+}
+
+// State is how far a port has been closed.
+type State uint8
+
+// The states, in the order that a port goes through them.
+const (
+	Open State = iota
+	// HalfClosed ends the sending side once the output is written.
+	HalfClosed
+	// Closed closes the socket at once. The handler is not called again.
+	Closed
+)
+
+// Port is one connection, as its handler wants it to be.
+type Port struct {
+	Handler Handler
+	// Addr is the server to dial, or empty for a client.
+	Addr string
+	// Socket is nil until the driver has begun to dial.
+	Socket Socket
+	// Connected is set by the driver.
+	Connected bool
+	// Out is the output that the driver has not taken; Taken counts what it has
+	// taken and not yet written.
+	Out   Buffer
+	Taken int
+
+	board          *Board
+	state          State
+	paused, listed bool
+	broken         bool
+}
+
+// Write queues output.
+func (p *Port) Write(b []byte) {
+	if p.broken {
+		return
+	}
+	p.Out.Write(b)
+	p.touch()
+}
+
+// Pending is the number of bytes that the socket has not taken.
+func (p *Port) Pending() int { return p.Out.Len() + p.Taken }
+
+// Pause stops or resumes reading.
+func (p *Port) Pause(paused bool) {
+	if p.paused != paused {
+		p.paused = paused
+		p.touch()
+	}
+}
+
+// Paused reports whether the driver must not read.
+func (p *Port) Paused() bool { return p.paused }
+
+// Advance moves the port on to a later state.
+func (p *Port) Advance(state State) {
+	if state <= p.state {
+		return
+	}
+	if p.state = state; state == Closed {
+		p.Break()
+	}
+	p.touch()
+}
+
+// State is how far the port has been closed.
+func (p *Port) State() State { return p.state }
+
+// Break drops all output from now on. A driver calls it when a write fails, and
+// goes on reading: what a client sent before it left must still be carried out.
+func (p *Port) Break() {
+	p.broken, p.Taken = true, 0
+	p.Out.Reset()
+}
+
+func (p *Port) touch() {
+	if p.listed {
+		return
+	}
+	p.listed = true
+	if p.Addr != "" {
+		p.board.servers = append(p.board.servers, p)
+	} else {
+		p.board.clients = append(p.board.clients, p)
+	}
+}
+
+// Board collects the ports that changed during one turn of a driver, so that
+// each is written once however many commands or replies it got.
+type Board struct {
+	// Dial returns the socket of a new port to a server, and starts to connect it.
+	Dial func(*Port) Socket
+
+	servers, clients []*Port
+}
+
+// Plug puts a port on the board. A port with an Addr is then dialled.
+func (b *Board) Plug(p *Port) {
+	p.board = b
+	p.touch()
+}
+
+// Changed reports whether Flush has work to do.
+func (b *Board) Changed() bool { return len(b.servers)+len(b.clients) > 0 }
+
+// Flush syncs the ports that changed. Servers come first, so that Redis works
+// while the clients are written to.
+func (b *Board) Flush() {
+	b.sync(&b.servers)
+	b.sync(&b.clients)
+}
+
+func (b *Board) sync(ports *[]*Port) {
+	// A handler that is told of progress may change more ports, so the list can grow.
+	for i := 0; i < len(*ports); i++ {
+		p := (*ports)[i]
+		p.listed = false
+		if p.Socket == nil && p.state != Closed {
+			p.Socket = b.Dial(p)
+		}
+		if p.Socket != nil {
+			p.Socket.Sync()
+		}
+	}
+	clear(*ports)
+	*ports = (*ports)[:0]
+}
