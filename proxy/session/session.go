@@ -151,12 +151,20 @@ func (s *Session) settle() {
 	s.throttled = backlog || hold
 
 	if s.eof && s.blocking != nil {
-		// Redis ends the wait of a client that has gone, so that it takes no element.
-		if s.blocking.Owner == nil {
-			s.finish()
-		} else {
-			s.blocking.Port.Advance(wire.HalfClosed)
-		}
+		s.endWait()
+	}
+}
+
+// endWait tells Redis that a client which may be blocked has gone, so that it takes no element.
+func (s *Session) endWait() {
+	switch {
+	case s.stalled && s.hub.now-s.busyAt < 4*TickEvery:
+		// If the command does not block after all, those behind it must still run.
+		s.hub.timed[s] = struct{}{}
+	case s.blocking.Owner == nil:
+		s.finish()
+	default:
+		s.blocking.Port.Advance(wire.HalfClosed)
 	}
 }
 

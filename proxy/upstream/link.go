@@ -74,6 +74,10 @@ type Link struct {
 	current Reader
 	aside   bool
 	extent  Extent
+	// delivering says that a reader is being called, which may close this very link.
+	delivering bool
+	// wasReady says that the link was in use when it closed.
+	wasReady bool
 }
 
 // Open starts to dial a link, whose first commands are the greeting's.
@@ -115,12 +119,16 @@ func (l *Link) Refusal() []byte { return l.refusal }
 
 // Receive hands the bytes to their readers.
 func (l *Link) Receive(p []byte) {
+	l.delivering = true
 	if l.partial.Len() == 0 {
 		l.partial.Write(p[l.deliver(p):])
-		return
+	} else {
+		l.partial.Write(p)
+		l.partial.Discard(l.deliver(l.partial.Bytes()))
 	}
-	l.partial.Write(p)
-	l.partial.Discard(l.deliver(l.partial.Bytes()))
+	if l.delivering = false; l.Dead() {
+		l.abandon()
+	}
 }
 
 func (l *Link) deliver(p []byte) (used int) {
@@ -214,17 +222,24 @@ func (l *Link) Ended(err error) {
 	if l.Dead() {
 		return
 	}
-	sent := l.Ready()
+	l.wasReady = l.Ready()
 	l.Port.Advance(wire.Closed)
 	l.held.Reset()
 	if l.Owner != nil {
 		l.Owner.Closed(err)
 	}
-	if l.current != nil && l.aside {
-		l.current.Lost(true)
+	if !l.delivering {
+		l.abandon()
+	}
+}
+
+func (l *Link) abandon() {
+	if aside := l.current; aside != nil && l.aside {
+		l.current = nil
+		aside.Lost(true)
 	}
 	for reader := l.queue.front(); reader != nil; reader = l.queue.front() {
 		l.queue.pop()
-		reader.Lost(sent)
+		reader.Lost(l.wasReady)
 	}
 }
