@@ -105,6 +105,7 @@ func (u *Upstream) clientOptions(to endpoint, db int) *redis.Options {
 		Dialer: func(ctx context.Context, _, addr string) (net.Conn, error) {
 			return u.dialOwn(ctx, addr, to.tls, nil)
 		},
+		OnConnect:                spareEvictionOrder,
 		Protocol:                 2,
 		MaxRetries:               -1,
 		DialerRetries:            1,
@@ -116,13 +117,22 @@ func (u *Upstream) clientOptions(to endpoint, db int) *redis.Options {
 	}
 }
 
+// spareEvictionOrder keeps keybound's reads from counting as use of a key, where
+// the server (7.2 on) and the user's rights allow it.
+func spareEvictionOrder(ctx context.Context, conn *redis.Conn) error {
+	if err := conn.Do(ctx, "client", "no-touch", "on").Err(); !isReply(err) {
+		return err
+	}
+	return nil
+}
+
 // ask puts a question to one server. A client whose server failed is not used
 // again, since go-redis would go on failing for up to a second after its return.
 func ask[T any](ctx context.Context, u *Upstream, to endpoint, question func(context.Context, *redis.Client) (T, error)) (T, error) {
 	client := u.clients.take(to)
 	if client == nil {
 		options := u.clientOptions(to, 0)
-		options.PoolSize, options.PipelinePoolSize = 1, -1
+		options.PoolSize, options.PipelinePoolSize, options.OnConnect = 1, -1, nil
 		client = redis.NewClient(options)
 	}
 	// go-redis heeds a context's deadline while it reads, but not its cancellation.

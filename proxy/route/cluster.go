@@ -20,6 +20,7 @@ const hedgeAfter = 150 * time.Millisecond
 type layout struct {
 	spans    []span
 	replicas []string
+	nodes    []string
 }
 
 // Moved applies a MOVED redirect at once, and has the whole Map checked soon.
@@ -80,7 +81,7 @@ func (u *Upstream) followCluster() {
 		defer u.publishing.Unlock()
 		// A redirect that came meanwhile is newer, and has asked for another round.
 		if moves == u.moves {
-			u.publish(clusterMap(found.spans))
+			u.publish(clusterMap(found.spans, found.nodes))
 		}
 	}
 	waker := u.newWaker()
@@ -125,8 +126,16 @@ func (u *Upstream) firstLayout(nodes []string) (layout, error) {
 func (u *Upstream) askLayout(ctx context.Context, addr string) (layout, error) {
 	ctx, cancel := context.WithTimeout(ctx, u.options.DialTimeout)
 	defer cancel()
+	var listing string
 	slots, err := ask(ctx, u, u.server(addr), func(ctx context.Context, client *redis.Client) ([]redis.ClusterSlot, error) {
-		return client.ClusterSlots(ctx).Result()
+		pipe := client.Pipeline()
+		slots, nodes := pipe.ClusterSlots(ctx), pipe.ClusterNodes(ctx)
+		if _, err := pipe.Exec(ctx); err != nil && !isReply(err) || isAuthError(err) {
+			return nil, err
+		}
+		// Without the right to CLUSTER NODES, only a node that has no slot yet stays unknown.
+		listing = nodes.Val()
+		return slots.Result()
 	})
 	switch {
 	case redis.HasErrorPrefix(err, "This instance has cluster support disabled"), isUnknownCommand(err):
@@ -150,7 +159,29 @@ func (u *Upstream) askLayout(ctx context.Context, addr string) (layout, error) {
 	if len(found.spans) == 0 {
 		return layout{}, fmt.Errorf("the cluster node at %s knows of no slots yet", addr)
 	}
+	found.nodes = append(listedNodes(addr, listing), found.replicas...)
+	slices.Sort(found.nodes)
+	found.nodes = slices.Compact(found.nodes)
 	return found, nil
+}
+
+// listedNodes reads CLUSTER NODES, whose second field is ip:port@bus[,hostname[,...]].
+// A redirect may name a node by either.
+func listedNodes(from, listing string) []string {
+	var nodes []string
+	for line := range strings.Lines(listing) {
+		fields := strings.Fields(line)
+		if len(fields) < 2 {
+			continue
+		}
+		endpoint, rest, _ := strings.Cut(fields[1], "@")
+		port := endpoint[strings.LastIndexByte(endpoint, ':')+1:]
+		nodes = append(nodes, Redirect(from, endpoint))
+		if names := strings.Split(rest, ","); len(names) > 1 && names[1] != "" {
+			nodes = append(nodes, net.JoinHostPort(names[1], port))
+		}
+	}
+	return nodes
 }
 
 // nodeAddr is the address of a node that the one at from lists. A node that

@@ -23,6 +23,16 @@ type Map struct {
 	Primaries []string
 	// Owner holds an index into Primaries, or NoOwner, for each of a cluster's slots.
 	Owner []uint16
+
+	// nodes has, sorted, every address that a cluster's nodes go by.
+	nodes []string
+}
+
+// Knows reports whether addr is a node of the cluster: a primary, also one that
+// has no slot yet, or a replica.
+func (m *Map) Knows(addr string) bool {
+	_, found := slices.BinarySearch(m.nodes, addr)
+	return found || slices.Contains(m.Primaries, addr)
 }
 
 // span is a run of slots, both ends included, and the primary that serves it.
@@ -32,7 +42,7 @@ type span struct {
 }
 
 // clusterMap builds a Map from spans; where they overlap, the later one wins.
-func clusterMap(spans []span) *Map {
+func clusterMap(spans []span, nodes []string) *Map {
 	served := make([]string, Slots)
 	for _, s := range spans {
 		for slot := max(s.first, 0); slot <= min(s.last, Slots-1); slot++ {
@@ -43,7 +53,7 @@ func clusterMap(spans []span) *Map {
 	primaries = slices.DeleteFunc(primaries, func(addr string) bool { return addr == "" })
 	slices.Sort(primaries)
 
-	m := &Map{Cluster: true, Primaries: slices.Clone(slices.Compact(primaries)), Owner: make([]uint16, Slots)}
+	m := &Map{Cluster: true, Primaries: slices.Clone(slices.Compact(primaries)), Owner: make([]uint16, Slots), nodes: nodes}
 	for slot, addr := range served {
 		if slot > 0 && addr == served[slot-1] {
 			m.Owner[slot] = m.Owner[slot-1]
@@ -59,11 +69,11 @@ func clusterMap(spans []span) *Map {
 // with returns a cluster's Map with one slot given to addr.
 func (m *Map) with(slot int, addr string) *Map {
 	if i, known := slices.BinarySearch(m.Primaries, addr); known {
-		next := &Map{Cluster: true, Primaries: m.Primaries, Owner: slices.Clone(m.Owner)}
+		next := &Map{Cluster: true, Primaries: m.Primaries, Owner: slices.Clone(m.Owner), nodes: m.nodes}
 		next.Owner[slot] = uint16(i)
 		return next
 	}
-	return clusterMap(append(m.spans(), span{slot, slot, addr}))
+	return clusterMap(append(m.spans(), span{slot, slot, addr}), m.nodes)
 }
 
 func (m *Map) spans() []span {
@@ -81,7 +91,7 @@ func (m *Map) spans() []span {
 }
 
 func (m *Map) equal(other *Map) bool {
-	return slices.Equal(m.Primaries, other.Primaries) && slices.Equal(m.Owner, other.Owner)
+	return slices.Equal(m.Primaries, other.Primaries) && slices.Equal(m.Owner, other.Owner) && slices.Equal(m.nodes, other.nodes)
 }
 
 // Slot is the hash slot of a key: that of its {hash tag}, if it has one.

@@ -70,7 +70,9 @@ func (s *sentinels) sentinel(i int) endpoint { return endpoint{s.target.addrs[i]
 // The leader names the new primary from +promoted-slave on, well before its
 // own +switch-master.
 func (s *sentinels) listen(i int) {
-	client := redis.NewClient(s.clientOptions(s.sentinel(i), 0))
+	options := s.clientOptions(s.sentinel(i), 0)
+	options.OnConnect = nil
+	client := redis.NewClient(options)
 	defer client.Close()
 	events := client.Subscribe(s.ctx, "+switch-master", "+promoted-slave")
 	defer events.Close()
