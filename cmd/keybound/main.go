@@ -20,6 +20,7 @@ type commands struct {
 	Report  reportCmd  `cmd:"" help:"Print the keyspace matrix and the ranked risks."`
 	Learn   learnCmd   `cmd:"" help:"Draft a policy from keys and traffic."`
 	Run     runCmd     `cmd:"" help:"Run a command against a private proxy, and fail on new findings."`
+	Health  healthCmd  `cmd:"" help:"Ask a running keybound whether it is ready."`
 	Version versionCmd `cmd:"" help:"Print the version."`
 }
 

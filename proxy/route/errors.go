@@ -18,6 +18,8 @@ var (
 	// ErrNeedsPassword says that Redis demands a password and the URL has none.
 	// Clients can be proxied, but keybound's own commands will fail.
 	ErrNeedsPassword = errors.New("the upstream URL has none")
+	// ErrOccupied says that Redis is there, but is loading or running a script.
+	ErrOccupied = errors.New("serves no commands yet")
 	// ErrMisconfigured matches the errors that waiting will not cure.
 	ErrMisconfigured = errors.New("the upstream is misconfigured")
 )
@@ -41,7 +43,9 @@ func (u *Upstream) explain(addr string, err error) error {
 	case redis.HasErrorPrefix(err, "DENIED"):
 		return misconfigured("the Redis at %s is in protected mode, and refuses connections from other hosts until it has a password", addr)
 	case redis.HasErrorPrefix(err, "LOADING"):
-		return fmt.Errorf("the Redis at %s is loading its data", addr)
+		return fmt.Errorf("the Redis at %s is loading its data, and %w", addr, ErrOccupied)
+	case redis.HasErrorPrefix(err, "BUSY"):
+		return fmt.Errorf("the Redis at %s is busy with a script, and %w", addr, ErrOccupied)
 	case isReply(err):
 		return fmt.Errorf("the Redis at %s answers: %w", addr, err)
 	case !u.Encrypted() && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)):
