@@ -41,7 +41,7 @@ func (g Gate) Judge(snapshot *audit.Snapshot) *Report {
 	}
 	r.Gate = &Outcome{FailOn: g.FailOn, Unseen: g.Baseline.unseen(snapshot.Findings)}
 	if g.Thorough {
-		r.Gate.Unjudged = snapshot.Unchecked[noRights] + snapshot.Unchecked[redisDown] + uint64(max(snapshot.Pending, 0))
+		r.Gate.Unjudged = Unjudged(snapshot)
 	}
 	for _, f := range snapshot.Findings {
 		if g.Baseline.accepts(&f) {
@@ -51,6 +51,11 @@ func (g Gate) Judge(snapshot *audit.Snapshot) *Report {
 		}
 	}
 	return r
+}
+
+// Unjudged counts the writes that could not be looked up in Redis, or have not been yet.
+func Unjudged(s *audit.Snapshot) uint64 {
+	return s.Unchecked[noRights] + s.Unchecked[redisDown] + uint64(max(s.Pending, 0))
 }
 
 // Failed reports whether the gate fails.
