@@ -42,6 +42,9 @@ func (r *ruleDraft) lint(f *fileDraft) {
 			f.warnings.add(key.at, fmt.Sprintf(`%s in %s matches only those very characters; write <name> or <name...> for a part that varies, or \x%02x if %q is meant`,
 				found, key.Text, found[0], found[:1]))
 		}
+		if strings.TrimSpace(key.Text) != key.Text || strings.ContainsAny(key.Text, "\u00a0\u200b\ufeff") {
+			f.warnings.add(key.at, fmt.Sprintf(`%+q has a space that is easy to miss; remove it, or write its bytes as in \x20`, key.Text))
+		}
 		if strings.Contains(key.Text, ", ") {
 			f.warnings.add(key.at, fmt.Sprintf("%q is one template, comma and all; put several in a list, as in [a:<id>, b:<id>]", key.Text))
 		}

@@ -29,6 +29,7 @@ func TestLint(t *testing.T) {
 		{"a star is no wildcard", fileWithRules("key: a:*, ttl: 1h"), !cluster, "<name...>"},
 		{"braces are no placeholder", fileWithRules(`key: "a:{userID}", ttl: 1h`), !cluster, "{userID} in"},
 		{"an escaped star is meant", fileWithRules(`key: a:\x2a, ttl: 1h`), !cluster, ""},
+		{"a pasted space is shown", fileWithRules("key: a:<id>\u00a0, ttl: 1h"), !cluster, `"a:<id>\u00a0"`},
 		{"a comma makes no list", fileWithRules(`key: "a, b", ttl: 1h`), !cluster, "comma"},
 		{"an unknown type may be a slip", fileWithRules("key: a, ttl: 1h, type: MyMod-Typ"), !cluster, "knows no command that writes"},
 		{"an unknown command may be a slip", "version: 1\ndeny_commands: [FLUSHAL]", !cluster, `did you mean "FLUSHALL"?`},

@@ -110,8 +110,19 @@ func (f *fileDraft) read(top document.Value) {
 
 var commandName = regexp.MustCompile(`^[A-Z_][A-Z0-9_.-]*( [A-Z][A-Z0-9_-]*)?$`)
 
+// shortList reads a list whose entries each cost much more than their text.
+func shortList(v document.Value) []document.Value {
+	const most = 1000
+	items := v.Items()
+	if len(items) > most {
+		v.Problem("%s is over the limit of %d entries; shorten it", v.Name, most)
+		return nil
+	}
+	return items
+}
+
 func (f *fileDraft) readDenyCommands(v document.Value) {
-	for _, item := range v.Items() {
+	for _, item := range shortList(v) {
 		text, ok := item.Text("FLUSHALL")
 		// ACL rules spell a subcommand "config|set".
 		name := strings.ToUpper(strings.Join(strings.Fields(strings.ReplaceAll(text, "|", " ")), " "))

@@ -37,16 +37,8 @@ func (u *presetUse) readPreset(v document.Value) {
 	}
 }
 
-// maxUses keeps a short file from standing for a huge one.
-const maxUses = 1000
-
 func (f *fileDraft) readUse(v document.Value) {
-	items := v.Items()
-	if len(items) > maxUses {
-		v.Problem("use has over %d entries; cover several with a prefix such as <app>", maxUses)
-		return
-	}
-	for _, item := range items {
+	for _, item := range shortList(v) {
 		use := &presetUse{db: AnyDB, entry: item}
 		var given document.Given
 		if !item.IsMap() {

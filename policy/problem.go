@@ -52,8 +52,10 @@ func newProblemList(file string) *problemList {
 // add takes what is wrong and then, after the last "; ", what to do.
 func (l *problemList) add(at document.Place, text string) {
 	text = render.Text(text)
-	cut := strings.LastIndex(text, "; ")
-	problem := Problem{File: l.file, Line: at.Line, Column: at.Column, Message: text[:cut], Suggestion: text[cut+2:]}
+	problem := Problem{File: l.file, Line: at.Line, Column: at.Column, Message: text}
+	if cut := strings.LastIndex(text, "; "); cut >= 0 {
+		problem.Message, problem.Suggestion = text[:cut], text[cut+2:]
+	}
 	if !l.seen[problem] {
 		l.seen[problem] = true
 		l.problems = append(l.problems, problem)

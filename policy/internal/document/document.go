@@ -27,7 +27,7 @@ func Open(data []byte, complain Complain) (Value, bool) {
 	documents, err := decode(data)
 	switch {
 	case err != nil:
-		complain(placeOfSyntaxError(data, err), explainSyntax(err))
+		complain(explainSyntax(data, err))
 	case len(documents) == 0:
 		complain(Place{1, 1}, "the file is empty; start it with `version: 1`")
 	case len(documents) > 1:
