@@ -70,18 +70,21 @@ rules:
     type: set
     ttl: 24h
     sliding: true
+  # The service never trims these two. newest lets a sweep trim the stored ones.
   - key: pending_tasks:<userID>:device:<deviceID>:target:<targetID>
     type: list
     ttl: 24h
     sliding: true
     cap: 256
     overflow: trim
+    newest: tail
   - key: pending_tasks:<userID>:device:<deviceID>:target_order
     type: list
     ttl: 24h
     sliding: true
     cap: 256
     overflow: trim
+    newest: tail
   - key: pending_controls:<userID>:device:<deviceID>
     type: list
     ttl: 24h

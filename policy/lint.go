@@ -63,6 +63,9 @@ func (r *ruleDraft) lint(f *fileDraft) {
 	if r.given.Has("mode") && r.MaxMode == Enforce && f.Mode != Enforce {
 		warn("mode", "a rule's mode can only lower the file's, which is %s; set the file to enforce, and the other rules to `mode: %[1]s`", f.Mode)
 	}
+	if r.Retention != nil && (r.Lifetime == Required || r.MaxMode == Audit) {
+		warn("retention", "retention prunes nothing here, since sweep leaves alone a rule with `ttl: required` or its own `mode: audit`; change that when the keys are to be pruned")
+	}
 	if r.Retention != nil && r.Lifetime == Added && r.TTL <= r.Retention.ConsumerWindow {
 		warn("ttl", "the whole key expires after %s, within consumer_window (%s); raise ttl, or write `ttl: none`",
 			FormatDuration(r.TTL), FormatDuration(r.Retention.ConsumerWindow))

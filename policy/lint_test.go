@@ -34,6 +34,7 @@ func TestLint(t *testing.T) {
 		{"an unknown type may be a slip", fileWithRules("key: a, ttl: 1h, type: MyMod-Typ"), !cluster, "knows no command that writes"},
 		{"an unknown command may be a slip", "version: 1\ndeny_commands: [FLUSHAL]", !cluster, `did you mean "FLUSHALL"?`},
 		{"a rule cannot raise the mode", fileWithRules("key: a, ttl: 1h, mode: enforce"), !cluster, "only lower"},
+		{"retention that sweep skips is named", fileWithRules("key: a, ttl: required, type: stream, retention: {keep_newest: 1}"), !cluster, "prunes nothing"},
 		{"a key outlives its readers' window", fileWithRules("key: a, ttl: 7d, type: stream, retention: {max_age: 35d, consumer_window: 30d}"), !cluster, "whole key expires"},
 		{"keys about one thing need a hash tag on a cluster", fileWithRules("key: u:<id>:a, ttl: 1h", "key: u:<id>:b, ttl: 1h"), cluster, "start each with u:{<id>}"},
 		{"they need none elsewhere", fileWithRules("key: u:<id>:a, ttl: 1h", "key: u:<id>:b, ttl: 1h"), !cluster, ""},
