@@ -24,7 +24,7 @@ func countedKeys(at int) keyFinder {
 	return func(args [][]byte) (Span, Span) { return counted(args, at, 1), Span{} }
 }
 
-func keysBeforeTimeout(args [][]byte) (Span, Span) { return span(1, len(args)-1, 1), Span{} }
+func keysButLast(args [][]byte) (Span, Span) { return span(1, len(args)-1, 1), Span{} }
 
 func destinationAndCountedKeys(args [][]byte) (Span, Span) { return word(1), counted(args, 2, 1) }
 

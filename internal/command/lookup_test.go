@@ -7,10 +7,11 @@ import (
 	"github.com/keybound/keybound/internal/command"
 )
 
+// split takes a call apart at its spaces. "" is an empty word.
 func split(call string) [][]byte {
 	var args [][]byte
 	for word := range strings.SplitSeq(call, " ") {
-		args = append(args, []byte(word))
+		args = append(args, []byte(strings.TrimPrefix(word, `""`)))
 	}
 	return args
 }

@@ -102,7 +102,7 @@ func (g grammar) read(args [][]byte, from int) (o options, ok bool) {
 	if g.known.has(optFields) && o.fields.Len() == 0 {
 		ok = false
 	}
-	ok = ok && !o.clash(optLifetime) && !o.clash(optCondition) && !o.clash(optFieldsNX|optFieldsXX)
+	ok = ok && !o.clash(optLifetime) && !o.clash(optNX|optXX) && !o.clash(optFieldsNX|optFieldsXX)
 	return o, ok || o.has(optUnknown)
 }
 
@@ -117,7 +117,7 @@ func (g grammar) find(word []byte) option {
 
 // lifetime gives a write the TTL that its options ask for; with none, it keeps
 // the one that it came with.
-func (o options) lifetime(e Effect) Effect {
+func (o *options) lifetime(e *Effect) {
 	switch {
 	case o.expiry.Word > 0:
 		e.TTL, e.Expiry = Sets, o.expiry
@@ -126,7 +126,6 @@ func (o options) lifetime(e Effect) Effect {
 	case o.has(optKeepTTL):
 		e.TTL = Keeps
 	}
-	return e
 }
 
 // expires is the parser of EXPIRE, HEXPIRE and their kin.
@@ -142,9 +141,9 @@ func (g grammar) expires(unit Expiry, e Effect) parser {
 				expiry.If |= NX << i
 			}
 		}
-		e := e
+		dst, e := add(dst, &e)
 		e.Op, e.Key, e.Expiry = Expire, 1, expiry
-		return append(dst, e)
+		return dst
 	}
 }
 

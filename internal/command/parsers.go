@@ -24,9 +24,15 @@ func (e Effect) clearing() Effect      { e.TTL = Clears; return e }
 func (e Effect) valued(at int) Effect  { e.Values = word(at); return e }
 func (e Effect) sure() Effect          { e.Sure = true; return e }
 func (e Effect) ofFields() Effect      { e.Fields = true; return e }
-func (e Effect) keeping(k Keep) Effect { e.Keep = k; return e }
 func (e Effect) member(at int) Effect  { e.Members = word(at); return e.valued(at).adding(1) }
 func (e Effect) holding(s Span) Effect { e.Values = s; return e }
+
+// add appends a copy of e and returns it, to be filled in where it lies: an
+// Effect is large, and copies cost the commonest writes more than their parsing.
+func add(dst []Effect, e *Effect) ([]Effect, *Effect) {
+	dst = append(dst, *e)
+	return dst, &dst[len(dst)-1]
+}
 
 // does is the parser of a command whose effects never depend on its words.
 func does(effects ...Effect) parser {
@@ -47,13 +53,14 @@ func each(keys keyFinder, e Effect) parser {
 // elements reads one new element from every word from first on.
 func elements(first int, e Effect) parser {
 	return func(dst []Effect, args [][]byte) []Effect {
-		e := e.holding(span(first, len(args), 1))
-		e.Adds = e.Values.Len()
+		dst, e := add(dst, &e)
+		e.Values, e.Adds = span(first, len(args), 1), int32(len(args)-first)
 		if e.Type == Set {
 			e.Members = e.Values
 		}
-		e.Sure = many(args) && e.Applied == Always && e.Type < Array
-		return append(dst, e)
+		// An array can run out of indexes.
+		e.Sure = many(args) && e.Applied == Always && e.Type != Array
+		return dst
 	}
 }
 
@@ -107,7 +114,7 @@ func ranks(t Type, keeps func(start, stop int64) Keep) parser {
 }
 
 // trim is Applied whatever it answers: its bound holds even if it removed nothing.
-func trim(t Type, keep Keep) Effect { return Effect{Op: Trim, Type: t, Key: 1}.keeping(keep) }
+func trim(t Type, keep Keep) Effect { return Effect{Op: Trim, Type: t, Key: 1, Keep: keep} }
 
 func keepCount(n int64, end End) Keep {
 	return Keep{Trims: true, Counted: true, Count: max(n, 0), End: end}

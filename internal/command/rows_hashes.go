@@ -51,9 +51,8 @@ func hdel(dst []Effect, args [][]byte) []Effect {
 
 // setFields writes the given fields, each of which has its value behind it.
 func setFields(fields Span, applied Test) Effect {
-	e := write(Hash, applied).adding(fields.Len()).holding(span(int(fields.First), int(fields.Limit), 1))
-	e.Members = fields
-	return e
+	values := span(int(fields.First), int(fields.Limit), 1)
+	return Effect{Op: Write, Type: Hash, Applied: applied, Key: 1, Adds: fields.Len(), Values: values, Members: fields}
 }
 
 func hset(applied Test) parser {

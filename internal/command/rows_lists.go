@@ -3,8 +3,8 @@ package command
 var listRows = []Spec{
 	grow("BLMOVE", 6, twoKeys, lmove).with(NoScript).blocking(),
 	change("BLMPOP", -5, countedKeys(2), each(countedKeys(2), shrink(List, Untold))).blocking(),
-	change("BLPOP", -3, keysBeforeTimeout, each(keysBeforeTimeout, shrink(List, Untold))).with(NoScript).blocking(),
-	change("BRPOP", -3, keysBeforeTimeout, each(keysBeforeTimeout, shrink(List, Untold))).with(NoScript).blocking(),
+	change("BLPOP", -3, keysButLast, each(keysButLast, shrink(List, Untold))).with(NoScript).blocking(),
+	change("BRPOP", -3, keysButLast, each(keysButLast, shrink(List, Untold))).with(NoScript).blocking(),
 	grow("BRPOPLPUSH", 4, twoKeys, rpoplpush).with(NoScript).blocking(),
 	read("LINDEX", 3, firstKey),
 	grow("LINSERT", 5, firstKey, linsert).replies(Length),

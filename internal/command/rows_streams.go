@@ -137,7 +137,7 @@ func xadd(dst []Effect, args [][]byte) []Effect {
 	if !ok || o.end == len(args) {
 		return dst
 	}
-	e := write(Stream, Always).adding(1).keeping(o.keep).holding(span(o.end+1, len(args), 1))
+	e := Effect{Op: Write, Type: Stream, Key: 1, Adds: 1, Keep: o.keep, Values: span(o.end+1, len(args), 1)}
 	id := args[o.end]
 	isOption := len(id) > 0 && upper(id[0])-'A' < 26
 	if words := e.Values.Len(); !isOption && (words == 0 || words%2 != 0) {

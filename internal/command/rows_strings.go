@@ -20,7 +20,7 @@ var stringRows = []Spec{
 	change("GETDEL", 2, firstKey, does(deletion(NotNull))),
 	change("GETEX", -2, firstKey, getexGrammar.getsAndExpires(Effect{Type: String, Applied: NotNull})),
 	read("GETRANGE", 4, firstKey),
-	grow("GETSET", 3, firstKey, does(edit.clearing().valued(2))),
+	grow("GETSET", 3, firstKey, does(replace)),
 	grow("INCR", 2, firstKey, does(edit)).replies(Counter),
 	grow("INCRBY", 3, firstKey, ifInteger(2, does(edit))).replies(Counter),
 	grow("INCRBYFLOAT", 3, firstKey, ifFloat(2, does(edit))),
@@ -36,7 +36,7 @@ var stringRows = []Spec{
 	grow("PFMERGE", -2, allKeys, does(edit)),
 	own("PFSELFTEST", 1),
 	grow("PSETEX", 4, firstKey, setex(millis)),
-	grow("SET", -3, firstKey, set),
+	grow("SET", -3, firstKey, set).blocksIf(setAnswersTwice),
 	grow("SETBIT", 4, firstKey, setbit),
 	grow("SETEX", 4, firstKey, setex(seconds)),
 	grow("SETNX", 3, firstKey, does(write(String, Positive).clearing().valued(2))),
@@ -45,8 +45,12 @@ var stringRows = []Spec{
 	read("SUBSTR", 4, firstKey),
 }
 
-// edit changes a string in place, so its TTL stays.
-var edit = write(String, Always)
+var (
+	// edit changes a string in place, so its TTL stays.
+	edit = write(String, Always)
+	// replace makes the third word the key's value.
+	replace = edit.clearing().valued(2)
+)
 
 var (
 	setGrammar    = grammar{known: optCondition | optGet | optExpiry | optKeepTTL, leastExpiry: 1}
@@ -60,7 +64,8 @@ func set(dst []Effect, args [][]byte) []Effect {
 	if !ok {
 		return dst
 	}
-	e := o.lifetime(edit.clearing().valued(2))
+	dst, e := add(dst, &replace)
+	o.lifetime(e)
 	e.TakesPX = !o.has(optLifetime | optUnknown)
 	switch {
 	case o.has(optUnknown), o.has(optGet) && o.has(optCompare):
@@ -70,7 +75,19 @@ func set(dst []Effect, args [][]byte) []Effect {
 	case o.has(optCondition):
 		e.Applied = NotNull
 	}
-	return append(dst, e)
+	return dst
+}
+
+// setAnswersTwice finds the call to which Redis 8 sends two replies, the old value
+// and an error: GET with a digest of the wrong length.
+func setAnswersTwice(args [][]byte) bool {
+	const digestLength = 16
+	var gets, malformed bool
+	for i := 3; i < len(args) && len(args) >= 6; i++ {
+		gets = gets || is(args[i], "GET")
+		malformed = malformed || len(args[i]) != digestLength && (is(args[i-1], "IFDEQ") || is(args[i-1], "IFDNE"))
+	}
+	return gets && malformed
 }
 
 func setex(unit Expiry) parser {
@@ -79,7 +96,9 @@ func setex(unit Expiry) parser {
 		if !ok {
 			return dst
 		}
-		return append(dst, options{expiry: expiry}.lifetime(edit.valued(3)))
+		dst, e := add(dst, &edit)
+		e.TTL, e.Expiry, e.Values = Sets, expiry, word(3)
+		return dst
 	}
 }
 
@@ -103,7 +122,8 @@ func msetex(dst []Effect, args [][]byte) []Effect {
 	if !ok {
 		return dst
 	}
-	e := o.lifetime(edit.clearing())
+	e := edit.clearing()
+	o.lifetime(&e)
 	if o.has(optCondition | optUnknown) {
 		e.Applied = Positive
 	}
@@ -123,12 +143,14 @@ func increx(dst []Effect, args [][]byte) []Effect {
 	if !ok || o.has(optExpiryNX) && !o.has(optExpiry|optUnknown) {
 		return dst
 	}
-	e := o.lifetime(edit)
+	e := edit
+	o.lifetime(&e)
 	if o.has(optExpiryNX) && e.TTL == Sets {
 		e.Expiry.If = NX
 	}
-	// An increment past a bound is dropped, expiry and all, and answers like one by 0.
-	if o.has(optUnknown) || o.has(optBound) && !o.has(optSaturate) {
+	// An increment that overflows or passes a bound is dropped, expiry and all,
+	// and answers like one by 0.
+	if o.has(optUnknown) || !o.has(optSaturate) {
 		e.Applied = Untold
 	}
 	return append(dst, e)

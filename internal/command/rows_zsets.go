@@ -5,8 +5,8 @@ import "math"
 // Geospatial indexes are zsets too.
 var zsetRows = []Spec{
 	change("BZMPOP", -5, countedKeys(2), each(countedKeys(2), zpop)).blocking(),
-	change("BZPOPMAX", -3, keysBeforeTimeout, each(keysBeforeTimeout, zpop)).with(NoScript).blocking(),
-	change("BZPOPMIN", -3, keysBeforeTimeout, each(keysBeforeTimeout, zpop)).with(NoScript).blocking(),
+	change("BZPOPMAX", -3, keysButLast, each(keysButLast, zpop)).with(NoScript).blocking(),
+	change("BZPOPMIN", -3, keysButLast, each(keysButLast, zpop)).with(NoScript).blocking(),
 	grow("GEOADD", -5, firstKey, scored(2, sureCoordinates)),
 	read("GEODIST", -4, firstKey),
 	read("GEOHASH", -2, firstKey),
@@ -133,7 +133,7 @@ func scored(numbers int, sure func(numbers [][]byte) bool) parser {
 			o.nx && (o.xx || o.gt || o.lt) || o.gt && o.lt || o.incr && members.Len() > 1 {
 			return dst
 		}
-		e := write(ZSet, o.applied()).holding(members)
+		e := Effect{Op: Write, Type: ZSet, Applied: o.applied(), Key: 1, Values: members}
 		if !o.xx {
 			e.Members, e.Adds = members, members.Len()
 		}

@@ -49,7 +49,8 @@ func (s *Spec) Keys(dst []int32, args [][]byte) []int32 {
 	return second.appendTo(first.appendTo(dst))
 }
 
-// Blocks reports whether the call may wait for another client, outside MULTI.
+// Blocks reports whether the call may wait for another client, outside MULTI, or
+// would otherwise upset a shared link: one form of SET is answered twice.
 func (s *Spec) Blocks(args [][]byte) bool {
 	return s.blocks != nil && s.Accepts(len(args)) && s.blocks(args)
 }

@@ -1,0 +1,79 @@
+package command_test
+
+import "strings"
+
+// A family is calls that suit keys which its seed has filled. The calls use the
+// keys a, b and c; DUMPED stands for what DUMP gives for a string. Those that a
+// server lacks simply fail there.
+type family struct {
+	name, seed string
+	calls      []string
+}
+
+func lines(text string) []string {
+	calls := strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == ';' })
+	for i := range calls {
+		calls[i] = strings.TrimSpace(calls[i])
+	}
+	return calls
+}
+
+var families = []family{
+	{"strings", "SET KEY 5", lines(`APPEND a x; DECR a; DECRBY a 2; INCR a; INCRBY a 2; INCRBYFLOAT a 1.5; GETDEL a; GETSET a v
+		SET a v; SET a v NX; SET a v XX; SET a v GET; SET a v NX GET; SET a v XX GET; SET a v KEEPTTL
+		SET a v EX 60; SET a v PX 60000 NX; SET a v EXAT 4102444800; SET a v PXAT 4102444800000; SET a v EX x EX 60; SET a v PXAT 1
+		SET a v IFEQ 5; SET a v IFEQ 6; SET a v IFNE 5; SET a v IFEQ 5 GET; SET a v IFEQ EX; SET a v IFNE 6 NX; SET a v IFDEQ 0123456789abcdef; SET a v IFDNE 0123456789abcdef
+		SETEX a 60 v; PSETEX a 60000 v; SETNX a v; SETRANGE a 9 v; SETRANGE a 9 ""; MSET a v b w; MSETNX a v b w
+		MSETEX 2 a v b w; MSETEX 2 a v b w EX 60; MSETEX 1 a v NX PX 60000; MSETEX 1 a v XX KEEPTTL
+		GETEX a; GETEX a EX 60; GETEX a PXAT 4102444800000; GETEX a EXAT 1; GETEX a PERSIST
+		INCREX a; INCREX a BYINT 2 EX 60; INCREX a EX 60 ENX; INCREX a PERSIST; INCREX a UBOUND 5 EX 60; INCREX a BYFLOAT 9 UBOUND 7 SATURATE PX 60000
+		DELEX a; DELEX a IFEQ 5; DELEX a IFNE 5; DELIFEQ a 5; DELIFEQ a 6; LCS a b
+		SETBIT a 99 1; BITOP OR a b c; BITOP NOT a b; BITFIELD a GET u8 0; BITFIELD a; BITFIELD a SET u8 #9 1 GET i64 900
+		BITFIELD a OVERFLOW FAIL INCRBY i5 100 99`)},
+	{"keys", "SET KEY 5", lines(`DEL a b; UNLINK a b; PERSIST a; RENAME a b; RENAME a a; RENAMENX a b; MOVE a 1
+		COPY a b; COPY a b REPLACE; COPY a a DB 1; COPY a b DB 2 DB 1 REPLACE
+		EXPIRE a 60; EXPIRE a 60 NX; EXPIRE a 60 XX LT; EXPIRE a 6000 GT; EXPIRE a 0; EXPIRE a -1; PEXPIRE a 60000
+		EXPIREAT a 4102444800; PEXPIREAT a 4102444800000; PEXPIREAT a 1
+		RESTORE a 0 DUMPED; RESTORE a 0 DUMPED REPLACE ABSTTL; RESTORE a 60000 DUMPED REPLACE IDLETIME 5
+		RESTORE a 4102444800000 DUMPED ABSTTL REPLACE; RESTORE-ASKING a 0 DUMPED REPLACE`)},
+	{"scripts", "SET KEY 5", lines(`EVAL return(1) 2 a b c; EVAL return(1) 0 a; EVAL_RO return(1) 1 a b
+		EVALSHA x 1 a b; EVALSHA_RO x 2 a b; FCALL x 1 a b; FCALL_RO x 2 a b`)},
+	{"HyperLogLogs", "PFADD KEY x", lines(`PFADD a; PFADD a x; PFADD a y z; PFMERGE a; PFMERGE a b c`)},
+	{"hashes", "HSET KEY f 1 g 2", lines(`HSET a f 1; HSET a n 1 m 2; HMSET a n 1; HSETNX a f 3; HINCRBY a n 2; HINCRBYFLOAT a n 0.5
+		HDEL a f; HDEL a f g; HDEL a n; HGETDEL a FIELDS 1 f; HPERSIST a FIELDS 1 f
+		HSETEX a FIELDS 1 n 1; HSETEX a EX 60 FIELDS 2 n 1 m 2; HSETEX a FNX FIELDS 1 f 3; HSETEX a FXX KEEPTTL FIELDS 1 f 3
+		HSETEX a NX FIELDS 1 n 1; HSETEX a FIELDS 1 EX 1 PX 60000; HSETEX a PXAT 1 FIELDS 1 f 3
+		HGETEX a FIELDS 1 f; HGETEX a EX 60 FIELDS 1 f; HGETEX a PERSIST FIELDS 1 f; HGETEX a FIELDS 1 f PX 60000
+		HEXPIRE a 60 FIELDS 1 f; HEXPIRE a 0 FIELDS 2 f g; HPEXPIRE a 60000 NX FIELDS 1 f; HEXPIRE a 60 FIELDS 1 f LT
+		HEXPIREAT a 4102444800 FIELDS 1 f; HPEXPIREAT a 4102444800000 FIELDS 1 f`)},
+	{"lists", "RPUSH KEY 1 2 3 4", lines(`LPUSH a x y; RPUSH a x; LPUSHX a x; RPUSHX a x y; LINSERT a BEFORE 2 x; LINSERT a AFTER 9 x; LSET a 0 x
+		LPOP a; RPOP a 2; LREM a 0 2; LMPOP 2 a b LEFT COUNT 2; BLMPOP 1 2 a b RIGHT; BLPOP a b 1; BRPOP a b 1
+		LMOVE a b LEFT RIGHT; LMOVE a a RIGHT LEFT; BLMOVE a b RIGHT LEFT 1; RPOPLPUSH a b; BRPOPLPUSH a b 1
+		LTRIM a 0 1; LTRIM a -2 -1; LTRIM a 1 2; LTRIM a -3 -2; LTRIM a -3 1; LTRIM a 1 -1; LTRIM a 0 -1; LTRIM a 1 0
+		SORT a; SORT a STORE b; SORT a BY STORE GET STORE LIMIT 0 2 STORE c STORE b; SORT a DESC STORE a; SORT_RO a LIMIT 0 1`)},
+	{"sets", "SADD KEY x y z", lines(`SADD a x; SADD a n m; SREM a x; SREM a n; SPOP a; SPOP a 2; SMOVE a b x; SMOVE a b n; SMOVE a a x
+		SUNIONSTORE a b c; SINTERSTORE a b c; SDIFFSTORE a b; SINTERCARD 2 a b LIMIT 1`)},
+	{"zsets", "GEOADD KEY 1 1 x 1 2 y 1 3 z", lines(`ZADD a 1 x; ZADD a 1 n -inf m; ZADD a NX 1 x; ZADD a XX 1 x; ZADD a XX CH 1 n; ZADD a GT CH 1 x
+		ZADD a INCR 1 x; ZADD a NX INCR 1 x; ZADD a LT INCR 1 x; ZADD a 0x10 n; ZADD a .5e1 n Infinity m; ZINCRBY a 1.5 n
+		ZREM a x; ZPOPMIN a; ZPOPMAX a 2; ZMPOP 2 a b MIN; BZMPOP 1 2 a b MAX; BZPOPMIN a b 1; BZPOPMAX a b 1
+		ZREMRANGEBYRANK a 0 -3; ZREMRANGEBYRANK a 1 -1; ZREMRANGEBYRANK a 0 0; ZREMRANGEBYSCORE a -inf +inf; ZREMRANGEBYLEX a - +
+		ZUNIONSTORE a 2 b c WEIGHTS 1 2; ZINTERSTORE a 2 b c; ZDIFFSTORE a 1 b; ZRANGESTORE a b 0 1
+		ZUNION 2 a b; ZINTER 2 a b WITHSCORES; ZDIFF 1 a; ZINTERCARD 2 a b
+		GEOADD a 2 2 n; GEOADD a NX 2 2 x; GEOADD a XX CH 2 2 x; GEOSEARCHSTORE a b FROMLONLAT 1 1 BYRADIUS 150 km
+		GEORADIUS a 1 1 150 km; GEORADIUS a 1 1 150 km COUNT 2 STORE b; GEORADIUSBYMEMBER a x 150 km STOREDIST b`)},
+	{"streams", "XADD KEY 1-1 f v; XADD KEY 2-1 f v; XADD KEY 3-1 f v; XGROUP CREATE KEY g 0; XREADGROUP GROUP g c COUNT 1 STREAMS KEY >",
+		lines(`XADD a * f v; XADD a 9-* f v g w; XADD a NOMKSTREAM * f v; XADD a MAXLEN 2 * f v; XADD a MAXLEN = 2 NOMKSTREAM * f v
+		XADD a MAXLEN ~ 2 LIMIT 0 * f v; XADD a MINID 3 * f v; XADD a ACKED MAXLEN 1 * f v; XADD a DELREF MAXLEN 1 * f v
+		XADD a IDMP p i * f v; XADD a IDMPAUTO p * f v
+		XTRIM a MAXLEN 1; XTRIM a MAXLEN ~ 1 LIMIT 1; XTRIM a MINID 3; XTRIM a MAXLEN 1 ACKED; XTRIM a MAXLEN 1 KEEPREF
+		XDEL a 1-1; XDELEX a IDS 1 1-1; XACKDEL a g IDS 1 1-1; XACK a g 1-1; XNACK a g FAIL IDS 1 1-1
+		XCLAIM a g d 0 1-1; XAUTOCLAIM a g d 0 0; XSETID a 9-1; XCFGSET a IDMP-DURATION 9; XIDMPRECORD a p i 1-1
+		XGROUP CREATE a h $; XGROUP CREATE a h $ MKSTREAM; XGROUP CREATE a h 0 ENTRIESREAD 0 MKSTREAM; XGROUP SETID a g 0
+		XGROUP CREATECONSUMER a g d; XGROUP DELCONSUMER a g c; XGROUP DESTROY a g
+		XREAD COUNT 1 BLOCK 1 STREAMS a b 0 0; XREADGROUP GROUP g c NOACK STREAMS a b > >`)},
+	{"arrays", "ARSET KEY 0 x y z", lines(`ARSET a 2 n m; ARMSET a 7 n 9 m; ARINSERT a n m; ARRING a 2 n m; ARDEL a 0; ARDELRANGE a 0 1`)},
+	{"vector sets", "VADD KEY VALUES 2 1 1 x", lines(`VADD a VALUES 2 1 2 n; VADD a VALUES 2 1 2 x; VREM a x; VSETATTR a x {}`)},
+}
+
+// routed are calls that are only held against COMMAND GETKEYS.
+var routed = lines(`MIGRATE h 1 a 0 9; MIGRATE h 1 "" 0 9 COPY AUTH2 u p KEYS a b`)
