@@ -2,12 +2,17 @@
 package redistest
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"net"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -20,8 +25,10 @@ type Server struct {
 	// Dir is the server's working directory.
 	Dir string
 
-	tb  testing.TB
-	cmd *exec.Cmd
+	tb     testing.TB
+	setup  Setup
+	cmd    *exec.Cmd
+	exited chan struct{}
 }
 
 // Binaries lists the servers to test against: redis-server on PATH, then those
@@ -39,34 +46,127 @@ func Start(tb testing.TB, args ...string) *Server {
 // StartBinary runs the given server with extra arguments.
 func StartBinary(tb testing.TB, binary string, args ...string) *Server {
 	tb.Helper()
+	return Setup{Binary: binary, Args: args}.Start(tb)
+}
+
+// Setup says how to run one server or several. The zero value is a plain redis-server.
+type Setup struct {
+	Binary string
+	// Args go to each data server.
+	Args []string
+	// Password is that of each data server's default user.
+	Password string
+	// TLS makes every port speak TLS, and demand a certificate of this authority.
+	TLS *Authority
+}
+
+// Start runs one server.
+func (setup Setup) Start(tb testing.TB, args ...string) *Server {
+	tb.Helper()
+	args = slices.Concat([]string{"--save", "", "--enable-debug-command", "yes"}, setup.Args, args)
+	if setup.Password != "" {
+		args = append(args, "--requirepass", setup.Password, "--masterauth", setup.Password)
+	}
+	return setup.start(tb, nil, args)
+}
+
+// start runs a server whose command line has its address between first and last.
+func (setup Setup) start(tb testing.TB, first, last []string) *Server {
+	tb.Helper()
 	port := strconv.Itoa(FreePort(tb))
-	s := &Server{Addr: net.JoinHostPort("127.0.0.1", port), Dir: tb.TempDir(), tb: tb}
-	s.run(binary, append([]string{
-		"--port", port, "--bind", "127.0.0.1", "--dir", s.Dir, "--save", "", "--enable-debug-command", "yes",
-	}, args...))
+	s := &Server{Addr: net.JoinHostPort("127.0.0.1", port), Dir: tb.TempDir(), tb: tb, setup: setup}
+	ports := []string{"--port", port}
+	if setup.TLS != nil {
+		cert, key := setup.TLS.Issue("redis")
+		ports = []string{
+			"--port", "0", "--tls-port", port, "--tls-replication", "yes", "--tls-cluster", "yes",
+			"--tls-cert-file", cert, "--tls-key-file", key, "--tls-ca-cert-file", setup.TLS.File,
+		}
+	}
+	s.run(cmp.Or(setup.Binary, "redis-server"), slices.Concat(first, ports, []string{"--bind", "127.0.0.1", "--dir", s.Dir}, last))
 	tb.Cleanup(s.Kill)
 	return s
 }
 
-// FreePort returns a loopback port that nothing listens on.
-func FreePort(tb testing.TB) int {
+// StartUnix runs a server that listens on a unix socket too, and returns its path.
+func StartUnix(tb testing.TB, args ...string) (*Server, string) {
 	tb.Helper()
-	ln, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		tb.Fatal(err)
-	}
-	defer ln.Close()
-	return ln.Addr().(*net.TCPAddr).Port
+	path := SocketPath(tb)
+	s := Start(tb, append([]string{"--unixsocket", path}, args...)...)
+	s.await("unix", path)
+	return s, path
 }
 
 // URL is the server's upstream URL.
-func (s *Server) URL() string { return "redis://" + s.Addr }
+func (s *Server) URL() string { return s.setup.url("", s) }
+
+func (setup Setup) url(topology string, servers ...*Server) string {
+	u := url.URL{Scheme: "redis" + topology}
+	if setup.TLS != nil {
+		u.Scheme = "rediss" + topology
+	}
+	if setup.Password != "" {
+		u.User = url.UserPassword("", setup.Password)
+	}
+	var addrs []string
+	for _, s := range servers {
+		addrs = append(addrs, s.Addr)
+	}
+	u.Host = strings.Join(addrs, ",")
+	return u.String()
+}
+
+// Port is the port of Addr.
+func (s *Server) Port() string { return s.Addr[strings.LastIndexByte(s.Addr, ':')+1:] }
 
 // Client returns a client that goes straight to the server and never retries.
 func (s *Server) Client() *redis.Client {
-	client := redis.NewClient(&redis.Options{Addr: s.Addr, MaxRetries: -1})
+	options := &redis.Options{Addr: s.Addr, Password: s.setup.Password, MaxRetries: -1, ReadTimeout: Patience}
+	if s.setup.TLS != nil {
+		options.TLSConfig = s.setup.TLS.ClientConfig()
+	}
+	client := redis.NewClient(options)
 	s.tb.Cleanup(func() { _ = client.Close() })
 	return client
+}
+
+// Do runs one command on a connection of its own, and fails the test on an error.
+func (s *Server) Do(args ...any) any {
+	s.tb.Helper()
+	reply, err := s.try(args...)
+	if err != nil {
+		s.tb.Fatalf("%v on %s: %v", args, s.Addr, err)
+	}
+	return reply
+}
+
+func (s *Server) try(args ...any) (any, error) {
+	client := s.Client()
+	defer client.Close()
+	return client.Do(context.Background(), args...).Result()
+}
+
+// Await polls until the reply to a command, as fmt prints it, has text in it.
+func (s *Server) Await(text string, args ...any) {
+	s.tb.Helper()
+	Eventually(s.tb, func() error {
+		if reply, err := s.try(args...); !strings.Contains(fmt.Sprint(reply), text) {
+			return fmt.Errorf("%v on %s answers %v (%w), without %q", args, s.Addr, reply, err, text)
+		}
+		return nil
+	})
+}
+
+// Eventually polls until check returns nil, and else fails with its last error.
+func Eventually(tb testing.TB, check func() error) {
+	tb.Helper()
+	deadline := time.Now().Add(2 * Patience)
+	for err := check(); err != nil; err = check() {
+		if time.Now().After(deadline) {
+			tb.Fatal(err)
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
 }
 
 // Process is the server's process, for signals.
@@ -75,7 +175,7 @@ func (s *Server) Process() *os.Process { return s.cmd.Process }
 // Kill ends the server at once.
 func (s *Server) Kill() {
 	_ = s.cmd.Process.Kill()
-	_ = s.cmd.Wait()
+	<-s.exited
 }
 
 // Restart kills the server if it runs, and starts it again on the same port.
@@ -87,16 +187,40 @@ func (s *Server) Restart() {
 
 func (s *Server) run(binary string, args []string) {
 	s.tb.Helper()
-	s.cmd = exec.CommandContext(context.Background(), binary, args...)
-	if err := s.cmd.Start(); err != nil {
-		s.tb.Fatalf("tests need a real server: %v", err)
+	log, err := os.Create(s.logFile())
+	if err != nil {
+		s.tb.Fatal(err)
 	}
-	for deadline := time.Now().Add(20 * time.Second); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
-		if conn, err := net.Dial("tcp", s.Addr); err == nil {
+	defer log.Close()
+	cmd, exited := exec.Command(binary, args...), make(chan struct{})
+	cmd.Stdout, cmd.Stderr = log, log
+	if err := Spawn(cmd); err != nil {
+		s.tb.Fatalf("tests need a real server, which scripts/test installs: %v", err)
+	}
+	s.cmd, s.exited = cmd, exited
+	go func() {
+		_ = cmd.Wait()
+		close(exited)
+	}()
+	s.await("tcp", s.Addr)
+}
+
+func (s *Server) logFile() string { return filepath.Join(s.Dir, "server.log") }
+
+func (s *Server) await(network, addr string) {
+	s.tb.Helper()
+	for deadline := time.Now().Add(Patience); time.Now().Before(deadline); {
+		if conn, err := net.Dial(network, addr); err == nil {
 			_ = conn.Close()
 			return
 		}
+		select {
+		case <-s.exited:
+			deadline = time.Time{}
+		case <-time.After(2 * time.Millisecond):
+		}
 	}
 	s.Kill()
-	s.tb.Fatalf("%s did not listen on %s", binary, s.Addr)
+	log, _ := os.ReadFile(s.logFile())
+	s.tb.Fatalf("%s did not listen on %s:\n%s", s.cmd.Path, addr, log)
 }

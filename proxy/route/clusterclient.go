@@ -1,6 +1,7 @@
 package route
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/redis/go-redis/v9"
@@ -23,7 +24,8 @@ func (u *Upstream) newClusterClient(db int) *redis.ClusterClient {
 			return slots, nil
 		},
 		NewClient: func(node *redis.Options) *redis.Client {
-			return redis.NewClient(u.clientOptions(u.server(node.Addr), db))
+			// In Addr, go-redis has dropped the host of a loopback address.
+			return redis.NewClient(u.clientOptions(u.server(cmp.Or(node.NodeAddress, node.Addr)), db))
 		},
 		MaxRedirects:             maxRedirects,
 		ReadTimeout:              replyTimeout,
