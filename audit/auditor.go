@@ -1,21 +1,33 @@
 // Package audit turns what the proxy observes into findings, the keyspace matrix
 // and metrics.
+//
+// One goroutine takes the proxy's batches. It counts each event in the matrix
+// (matrix.go) and judges it (judge.go). What the application may yet put right
+// becomes a suspect (suspects.go), waits for its grace (grace.go), is looked up
+// in Redis (check.go), and is a finding (record.go) only if Redis confirms it.
 package audit
 
 import (
 	"context"
-	"net/http"
+	"crypto/rand"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
-	"github.com/keybound/keybound/internal/render"
 	"github.com/keybound/keybound/policy"
 	"github.com/keybound/keybound/proxy/observe"
+)
+
+const (
+	queuedBatches = 128
+	tick          = 20 * time.Millisecond
+	// lag is how long an event may take from Redis's reply to the auditor.
+	lag = 2 * observe.FlushEvery
+	// closeWithin bounds a Close whose context has no deadline.
+	closeWithin = 10 * time.Second
 )
 
 // Upstream gives keybound's own connection to a database. A *route.Upstream is one.
@@ -41,63 +53,236 @@ type Options struct {
 
 // Auditor is an observe.Observer. Its methods are safe for concurrent use.
 type Auditor struct {
+	options  Options
+	instance string
+	started  time.Time
+	// restored is what the state file held, or nil.
+	restored *Snapshot
+	metrics  *metrics
+
+	batches chan *observe.Batch
+	// queued and judged count batches; lost is the moment at which one was last turned away.
+	queued, judged atomic.Uint64
+	lost           atomic.Int64
+	settling       atomic.Int32
+
+	stop    context.CancelFunc
+	running sync.WaitGroup
+	close   sync.Once
+	closed  error
+
 	mu     sync.Mutex
 	policy *policy.Policy
-	since  time.Time
+	matrix matrix
+	book   book
+	grace  grace
+	pushes *pushes
+	scan   *Scan
+	// batch numbers the batch being judged, and now is its time.
+	batch uint32
+	now   moment
 }
 
+// moment is a time on the monotonic clock, counted from the Auditor's start.
+type moment = time.Duration
+
 // New starts an Auditor. Close ends it.
-func New(options Options) *Auditor { return &Auditor{policy: options.Policy, since: time.Now()} }
+func New(options Options) *Auditor {
+	if options.Log == nil {
+		options.Log = zap.NewNop()
+	}
+	a := &Auditor{
+		options:  options,
+		instance: rand.Text(),
+		started:  time.Now(),
+		batches:  make(chan *observe.Batch, queuedBatches),
+		policy:   options.Policy,
+		matrix:   newMatrix(options.ShowKeys),
+		book:     newBook(),
+		grace:    newGrace(),
+	}
+	a.lost.Store(-int64(time.Hour))
+	a.metrics = newMetrics(a)
+	ctx, stop := context.WithCancel(context.Background())
+	a.stop = stop
+	if options.State != nil {
+		a.restore(options.State.restored)
+		a.running.Go(func() { a.keepSaving(ctx) })
+	}
+	a.running.Go(func() { a.run(ctx) })
+	return a
+}
 
-// Observe takes a batch from the proxy.
-func (a *Auditor) Observe(*observe.Batch) bool { return false }
+// Observe takes a batch from the proxy, unless too many are waiting.
+func (a *Auditor) Observe(batch *observe.Batch) bool {
+	select {
+	case a.batches <- batch:
+		a.queued.Add(1)
+		return true
+	default:
+		a.lost.Store(int64(a.clock()))
+		return false
+	}
+}
 
-// Settle returns once all that was observed has had its grace and been judged.
-func (a *Auditor) Settle(context.Context) error { return nil }
+func (a *Auditor) clock() moment { return time.Since(a.started) }
 
-// Close gives pending repairs their grace until ctx ends, and saves the state.
-// Shut the proxy down before it, and close the Upstream after it.
-func (a *Auditor) Close(context.Context) error { return nil }
+func (a *Auditor) run(ctx context.Context) {
+	timer := time.NewTimer(tick)
+	defer timer.Stop()
+	ticking := true
+	for {
+		var lines []logLine
+		select {
+		case <-ctx.Done():
+			return
+		case batch := <-a.batches:
+			a.take(batch)
+		case trip := <-a.grace.returned:
+			a.mu.Lock()
+			a.land(trip)
+			// After a trip that was not full, the next tick gathers a better one.
+			if len(trip.looks)+len(trip.repairs) >= tripSize {
+				a.dispatch(ctx)
+			}
+			a.mu.Unlock()
+		case <-timer.C:
+			// A follow-up that waits in the queue must be seen before its suspect is judged.
+			for range len(a.batches) {
+				a.take(<-a.batches)
+			}
+			a.mu.Lock()
+			a.advance(ctx)
+			a.matrix.forgetConnections(a.clock())
+			lines = a.dueLines()
+			ticking = a.grace.table.count > 0 || len(a.book.unlogged) > 0 || !a.grace.early.empty()
+			a.mu.Unlock()
+			a.write(lines)
+			if ticking {
+				timer.Reset(tick)
+			}
+			continue
+		}
+		if !ticking {
+			ticking = true
+			timer.Reset(tick)
+		}
+	}
+}
+
+func (a *Auditor) take(batch *observe.Batch) {
+	for _, latency := range batch.Latencies {
+		a.metrics.latency.Observe(latency.Seconds())
+	}
+	a.mu.Lock()
+	a.batch++
+	a.now = batch.At.Sub(a.started)
+	a.book.at = time.Now()
+	a.matrix.begin(batch)
+	for i := range batch.Events {
+		a.judge(&batch.Events[i])
+	}
+	a.mu.Unlock()
+	batch.Release()
+	a.judged.Add(1)
+}
+
+// Settle returns once all that has gone through the proxy so far has had its
+// grace and been judged. Meanwhile checks are sent as fast as Redis takes them.
+func (a *Auditor) Settle(ctx context.Context) error {
+	a.settling.Add(1)
+	defer a.settling.Add(-1)
+	flushed := a.clock() + lag
+	if err := poll(ctx, func() bool { return a.clock() >= flushed }); err != nil {
+		return err
+	}
+	if err := a.drain(ctx); err != nil {
+		return err
+	}
+	mark := a.clock()
+	return poll(ctx, func() bool {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		for s := range a.grace.table.all() {
+			if s.first <= mark {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+func (a *Auditor) drain(ctx context.Context) error {
+	queued := a.queued.Load()
+	return poll(ctx, func() bool { return a.judged.Load() >= queued })
+}
+
+func poll(ctx context.Context, done func() bool) error {
+	for !done() {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(tick / 2):
+		}
+	}
+	return nil
+}
+
+// Close makes the pending deferred repairs, and saves the state. They get their
+// grace as far as ctx's deadline allows; other suspects count as unchecked.
+// Shut the proxy down before Close, and close the Upstream after it.
+func (a *Auditor) Close(ctx context.Context) error {
+	a.close.Do(func() {
+		a.finishRepairs(ctx)
+		a.stop()
+		a.running.Wait()
+		for len(a.batches) > 0 {
+			a.take(<-a.batches)
+		}
+		a.mu.Lock()
+		a.abandon(func(*suspect) bool { return true })
+		lines := a.dueLines()
+		a.mu.Unlock()
+		a.write(lines)
+		if a.options.State != nil {
+			a.closed = a.save()
+		}
+	})
+	return a.closed
+}
+
+func (a *Auditor) finishRepairs(ctx context.Context) {
+	if _, ok := ctx.Deadline(); !ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, closeWithin)
+		defer cancel()
+	}
+	a.settling.Add(1)
+	if a.drain(ctx) != nil {
+		return
+	}
+	deadline, _ := ctx.Deadline()
+	a.mu.Lock()
+	a.abandon(func(s *suspect) bool { return !s.owed })
+	a.grace.endsAt = a.clock() + time.Until(deadline)*2/3
+	a.mu.Unlock()
+	_ = poll(ctx, func() bool {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		return a.grace.table.count == 0
+	})
+}
 
 // SetPolicy follows a successful reload, and counts it.
 func (a *Auditor) SetPolicy(p *policy.Policy) {
 	a.mu.Lock()
-	defer a.mu.Unlock()
 	a.policy = p
+	a.mu.Unlock()
+	a.metrics.reloaded(true)
 }
 
 // ReloadFailed counts a reload that kept the old policy.
-func (a *Auditor) ReloadFailed() {}
+func (a *Auditor) ReloadFailed() { a.metrics.reloaded(false) }
 
 // SetUpstreamUp tells the metrics whether Redis answers.
-func (a *Auditor) SetUpstreamUp(bool) {}
-
-// Swept takes a complete scan or sweep, whose findings replace the last one's.
-func (a *Auditor) Swept(Scan, time.Duration) {}
-
-// SweepFailed counts a scan or sweep that did not finish.
-func (a *Auditor) SweepFailed() {}
-
-// Snapshot returns the findings and the matrix so far.
-func (a *Auditor) Snapshot() *Snapshot {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return Merge(&Snapshot{Since: a.since, At: time.Now(), PolicyHash: a.policy.Hash})
-}
-
-// FindingsHandler serves /findings.
-func (a *Auditor) FindingsHandler() http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		_ = render.WriteJSON(w, map[string][]Finding{"findings": a.Snapshot().Findings})
-	})
-}
-
-// ReportHandler serves /report, a Snapshot.
-func (a *Auditor) ReportHandler() http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _ = render.WriteJSON(w, a.Snapshot()) })
-}
-
-// MetricsHandler serves /metrics.
-func (a *Auditor) MetricsHandler() http.Handler {
-	return promhttp.HandlerFor(prometheus.NewRegistry(), promhttp.HandlerOpts{})
-}
+func (a *Auditor) SetUpstreamUp(up bool) { a.metrics.upstreamUp.Set(flag(up)) }

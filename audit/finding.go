@@ -54,7 +54,7 @@ const (
 	ScanCommand = "scan"
 	// Unnamed is a client that gave no name, user or library.
 	Unnamed = "(unnamed)"
-	// Others stands for the clients, or the templates, past the limit on their number.
+	// Others stands for the clients past the limit on their number.
 	Others = "(others)"
 )
 

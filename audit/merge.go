@@ -48,6 +48,7 @@ func merge(latestFirst ...*Snapshot) *Snapshot {
 		sum.Since = earlier(sum.Since, s.Since)
 		sum.Commands += s.Commands
 		sum.Unchecked.merge(s.Unchecked)
+		sum.Folded += s.Folded
 		// Two scans of one Redis count the same keys, so only one stands.
 		if s.Scan != nil && (sum.Scan == nil || s.Scan.At.After(sum.Scan.At)) {
 			sum.Scan = s.Scan

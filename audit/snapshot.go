@@ -29,6 +29,8 @@ type Snapshot struct {
 	Rows []Row `json:"rows"`
 	// Unchecked counts by reason what could not be checked.
 	Unchecked Counts `json:"unchecked"`
+	// Folded counts the times that a client past a limit was counted as Others.
+	Folded uint64 `json:"folded,omitempty"`
 	// Pending counts the suspicions that still wait for their grace or their check.
 	Pending int `json:"pending"`
 	// History has the minutes that saw a violation, the oldest first.
