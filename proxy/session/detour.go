@@ -1,13 +1,13 @@
 package session
 
 import (
-	"net"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/keybound/keybound/internal/resp"
+	"github.com/keybound/keybound/proxy/route"
 )
 
 const (
@@ -49,8 +49,8 @@ func (sl *slot) redirected(reply resp.Reply) bool {
 			return false
 		}
 		// A script can forge a redirect, so keybound dials only the cluster's own nodes.
-		switch addr, asking = endpoint(fields[2], sl.link.Port.Addr), fields[0] == "ASK"; {
-		case !slices.Contains(h.routes.Primaries, addr):
+		switch addr, asking = route.Redirect(sl.link.Port.Addr, fields[2]), fields[0] == "ASK"; {
+		case !h.routes.Knows(addr):
 			h.Routes.Refresh()
 			addr, asking = "", false
 		case !asking:
@@ -59,16 +59,6 @@ func (sl *slot) redirected(reply resp.Reply) bool {
 	}
 	sl.detour.pending, sl.detour.addr, sl.at.asking = true, addr, asking
 	return true
-}
-
-// endpoint reads the address in a redirect, which has no brackets, and no host if it is the sender's.
-func endpoint(named, sender string) string {
-	colon := strings.LastIndexByte(named, ':')
-	host := strings.Trim(named[:max(colon, 0)], "[]")
-	if host == "" || host == "?" {
-		host, _, _ = net.SplitHostPort(sender)
-	}
-	return net.JoinHostPort(host, named[colon+1:])
 }
 
 // tryElsewhere moves a command that never left, and that any node can serve, to the next node.
