@@ -7,21 +7,23 @@ import (
 	"os"
 
 	"github.com/alecthomas/kong"
+	"github.com/willabides/kongplete"
 )
 
 type commands struct {
-	Serve   serveCmd   `cmd:"" help:"Run the proxy."`
-	Demo    demoCmd    `cmd:"" help:"Show audit and enforce mode on an embedded Redis."`
-	Check   checkCmd   `cmd:"" help:"Validate and lint policy files."`
-	Presets presetsCmd `cmd:"" help:"List the built-in rules for libraries, or print one set."`
-	Explain explainCmd `cmd:"" help:"Show what keybound would do with one command."`
-	Scan    scanCmd    `cmd:"" help:"Audit the keys that are already there, changing nothing."`
-	Sweep   sweepCmd   `cmd:"" help:"Backfill TTLs, trim and prune the keys that are already there."`
-	Report  reportCmd  `cmd:"" help:"Print the keyspace matrix and the ranked risks."`
-	Learn   learnCmd   `cmd:"" help:"Draft a policy from keys and traffic."`
-	Run     runCmd     `cmd:"" help:"Run a command against a private proxy, and fail on new findings."`
-	Health  healthCmd  `cmd:"" help:"Ask a running keybound whether it is ready."`
-	Version versionCmd `cmd:"" help:"Print the version."`
+	Serve      serveCmd      `cmd:"" help:"Run the proxy."`
+	Demo       demoCmd       `cmd:"" help:"Show audit and enforce mode on an embedded Redis."`
+	Check      checkCmd      `cmd:"" help:"Validate and lint policy files."`
+	Presets    presetsCmd    `cmd:"" help:"List the built-in rules for libraries, or print one set."`
+	Explain    explainCmd    `cmd:"" help:"Show what keybound would do with one command."`
+	Scan       scanCmd       `cmd:"" help:"Audit the keys that are already there, changing nothing."`
+	Sweep      sweepCmd      `cmd:"" help:"Backfill TTLs, trim and prune the keys that are already there."`
+	Report     reportCmd     `cmd:"" help:"Print the keyspace matrix and the ranked risks."`
+	Learn      learnCmd      `cmd:"" help:"Draft a policy from keys and traffic."`
+	Run        runCmd        `cmd:"" help:"Run a command against a private proxy, and fail on new findings."`
+	Health     healthCmd     `cmd:"" help:"Ask a running keybound whether it is ready."`
+	Completion completionCmd `cmd:"" help:"Print the script that completes commands and flags in a shell."`
+	Version    versionCmd    `cmd:"" help:"Print the version."`
 }
 
 // The exit codes besides 0.
@@ -47,6 +49,7 @@ func execute(args []string) int {
 		kong.DefaultEnvars("KEYBOUND"),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 	)
+	kongplete.Complete(parser)
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}

@@ -1,0 +1,1 @@
+complete -c keybound -a '(env COMP_LINE=(commandline -cp) keybound)'
