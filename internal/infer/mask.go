@@ -1,0 +1,101 @@
+// Package infer finds the templates of keys that no rule describes. It serves
+// learn, scan and the unmatched finding.
+//
+// [Mask] judges one key alone. [Templates] takes many, and so can also tell a
+// user's name from a fixed word that the vocabulary lacks.
+//
+// Every template that the package returns is valid in a policy, matches the keys
+// that it came from, and is safe to log. The one exception is the empty key,
+// which no template matches: its template is empty.
+package infer
+
+import (
+	"bytes"
+	"strconv"
+	"sync"
+
+	"github.com/keybound/keybound/policy"
+)
+
+// Mask appends to dst the template of one key. It keeps no state, and does not
+// allocate if dst has room.
+//
+// The result is safe to log at first sight. It shows punctuation, common words,
+// words of one or two letters, and the key's first word unless that is a given
+// name. Everything else is a placeholder, so "user:jsmith:cart" gives
+// "user:<name>:cart". Keys in many shapes give many masks: a caller that keeps
+// them must bound their number, or use [Templates].
+func Mask(dst, key []byte) []byte {
+	var buffer [maxParts]part
+	return appendTemplate(dst, conceal(split(&buffer, key)))
+}
+
+// quoted is each ASCII byte as template text.
+var quoted = sync.OnceValue(func() (table *[128]string) {
+	table = new([128]string)
+	for c := range table {
+		table[c] = policy.QuoteLiteral([]byte{byte(c)})
+	}
+	return table
+})
+
+func appendTemplate(dst []byte, parts []part) []byte {
+	start := len(dst)
+	for i := range parts {
+		switch p := &parts[i]; p.role {
+		case variable:
+			dst = appendPlaceholder(dst, start, parts, i)
+		case separator:
+			dst = append(dst, quoted()[p.text[0]]...)
+		default:
+			dst = append(dst, p.text...)
+		}
+	}
+	return dst
+}
+
+// appendPlaceholder appends variable i under a name that dst[start:] lacks.
+func appendPlaceholder(dst []byte, start int, parts []part, i int) []byte {
+	open := len(dst)
+	dst = appendName(append(dst, '<'), parts, i)
+	if earlier := bytes.Count(dst[start:open], dst[open:]); earlier > 0 {
+		dst = strconv.AppendInt(dst, int64(earlier+1), 10)
+	}
+	if parts[i].holds&colons != 0 {
+		dst = append(dst, "..."...)
+	}
+	return append(dst, '>')
+}
+
+func appendName(dst []byte, parts []part, i int) []byte {
+	holds := parts[i].holds &^ colons
+	switch {
+	case holds&anything != 0:
+		return append(dst, "key"...)
+	case holds&binary != 0:
+		return append(dst, "bytes"...)
+	case holds&^(name|code) == email:
+		return append(dst, "email"...)
+	case holds&^number == address:
+		return append(dst, "addr"...)
+	case holds == date:
+		return append(dst, "date"...)
+	case holds&name != 0 && holds&token == 0:
+		return append(dst, "name"...)
+	}
+	for j := i - 1; j >= 0 && parts[j].role != variable; j-- {
+		if p := &parts[j]; p.sense&entity != 0 && (j+2 >= i || j == 0) {
+			var buffer [longestWord]byte
+			if noun := lower(&buffer, p.text); len(noun) > 0 {
+				return append(append(dst, bytes.TrimSuffix(noun, []byte("s"))...), "ID"...)
+			}
+		}
+	}
+	switch {
+	case holds == digest:
+		return append(dst, "hash"...)
+	case holds&token != 0:
+		return append(dst, "token"...)
+	}
+	return append(dst, "id"...)
+}

@@ -1,0 +1,159 @@
+package infer
+
+import "bytes"
+
+// part is a piece of a key, or of a template.
+type part struct {
+	// text is what a fixed part says. That of a variable is never kept or shown.
+	text []byte
+	role role
+	// holds is what a variable has been seen to hold.
+	holds class
+	sense sense
+}
+
+type role uint8
+
+const (
+	// separator is one byte of punctuation.
+	separator role = iota
+	// word is fixed: the vocabulary has it, or enough keys have shown it to be.
+	word
+	// short is too short to give anything away, but may be one of many values: "rt", "en", "5m".
+	short
+	// unknown is a fixed word or somebody's name. One key cannot tell which.
+	unknown
+	variable
+)
+
+// class is a set of the things that a variable may hold.
+type class uint16
+
+const (
+	number class = 1 << iota
+	uuid
+	// code is a short id of letters and digits.
+	code
+	digest
+	// token is random text, which may have punctuation of its own.
+	token
+	date
+	email
+	address
+	name
+	binary
+	// anything is text in no one shape.
+	anything
+	// colons marks a variable that may hold ':'.
+	colons
+)
+
+func variableOf(holds class) part { return part{role: variable, holds: holds} }
+
+func (p *part) doubtful() bool { return p.role == short || p.role == unknown }
+
+func (p *part) is(c byte) bool { return p.role == separator && p.text[0] == c }
+
+func (p *part) isOneOf(set string) bool {
+	return p.role == separator && bytes.ContainsAny(p.text, set)
+}
+
+// endsField reports whether the part is a separator that no id holds.
+func (p *part) endsField() bool { return p.is(':') || p.is('|') || p.is('{') || p.is('}') }
+
+// leadingWord is the position of the part that names the key's namespace, or -1.
+// A hash tag names none, as it tends to hold an id.
+func leadingWord(parts []part) int {
+	for i := range parts {
+		if parts[i].is('{') {
+			break
+		}
+		if parts[i].role != separator {
+			return i
+		}
+	}
+	return -1
+}
+
+// showable reports whether one key is enough to show a doubtful part.
+func showable(parts []part, i int) bool {
+	return parts[i].role == short || (i == leadingWord(parts) && !bytes.ContainsAny(parts[i].text, "0123456789"))
+}
+
+// conceal turns into variables the words that may be names.
+func conceal(parts []part) []part {
+	changed := false
+	for i := range parts {
+		if parts[i].role == unknown && !showable(parts, i) {
+			parts[i], changed = variableOf(name), true
+		}
+	}
+	if changed {
+		return coalesce(parts)
+	}
+	return parts
+}
+
+// coalesce joins, in place, the variables that are pieces of one value, such as
+// those of "john.smith" or "1.5". Where a key has no colons, its punctuation is
+// all that divides it, so there only names are joined.
+func coalesce(parts []part) []part {
+	hasFields := false
+	for i := range parts {
+		hasFields = hasFields || parts[i].is(':')
+	}
+	out := parts[:0]
+	for _, p := range parts {
+		last := len(out) - 1
+		if p.role == variable && last > 0 && out[last-1].role == variable && out[last].role == separator && !out[last].endsField() &&
+			!out[last].is('/') && (hasFields || (out[last-1].holds&p.holds)&name != 0) {
+			last--
+		}
+		if p.role == variable && last >= 0 && out[last].role == variable {
+			out = out[:last+1]
+			out[last].holds |= p.holds
+			continue
+		}
+		out = append(out, p)
+	}
+	return out
+}
+
+// The marks in a signature. No fixed part holds these bytes.
+const (
+	variableMark = 0xff
+	doubtMark    = 0xfe
+	restMark     = 0xfd
+)
+
+// appendSignature appends what identifies the parts, whatever their variables hold.
+func appendSignature(dst []byte, parts []part) []byte {
+	for i := range parts {
+		switch p := &parts[i]; {
+		case p.role != variable:
+			dst = append(dst, p.text...)
+		case p.isRest():
+			dst = append(dst, restMark)
+		default:
+			dst = append(dst, variableMark)
+		}
+	}
+	return dst
+}
+
+// isRest reports whether the part stands for any text at all.
+func (p *part) isRest() bool { return p.holds&(anything|colons) == anything|colons }
+
+// appendSetting appends what surrounds part i: the parts before it, and the
+// shape of those after it. Words in one setting are rivals for being fixed.
+func appendSetting(dst []byte, parts []part, i int) []byte {
+	dst = append(appendSignature(dst, parts[:i]), doubtMark)
+	for j := i + 1; j < len(parts); j++ {
+		if parts[j].role == unknown {
+			dst = append(dst, variableMark)
+		} else {
+			dst = appendSignature(dst, parts[j:j+1])
+		}
+	}
+	return dst
+}
