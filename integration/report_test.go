@@ -142,7 +142,9 @@ func TestReportKeepsKeysAndClientNamesText(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	proxy := harness.Serve(t, harness.Options{Upstream: server.URL(), Policy: jobsPolicy, Flags: []string{"--show-keys"}})
-	for _, name := range rendertest.Awkward {
+	// A report names only the most frequent writers, which this makes sure to be one of.
+	const loud = "\x1b[31m<b>@red|"
+	for _, name := range append([]string{loud, loud, loud}, rendertest.Awkward...) {
 		// An ACL user's name may hold what CLIENT SETNAME refuses: all but white space.
 		user := strings.Join(strings.Fields(name), "_")
 		if err := server.Client().Do(t.Context(), "ACL", "SETUSER", user, "on", ">pw", "~*", "+@all").Err(); err != nil {
@@ -161,7 +163,7 @@ func TestReportKeepsKeysAndClientNamesText(t *testing.T) {
 		if format == "markdown" {
 			out = rendertest.TextOf(rendertest.HTML(t, out))
 		}
-		if want := render.Text("\x1b[31mred"); format != "json" && !strings.Contains(out, want) {
+		if want := render.Text(loud); format != "json" && !strings.Contains(out, want) {
 			t.Errorf("the %s lacks %s:\n%s", format, want, out)
 		}
 	}

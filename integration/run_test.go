@@ -42,6 +42,8 @@ func TestRun(t *testing.T) {
 		{"death by a signal is passed on", "kill -KILL $$", nil, 137, []string{"code 137"}},
 		{"a command that never connects is not called clean", "true", nil, 0, []string{"No command reached keybound"}},
 		{"a script is not called clean", `r EVAL "return redis.call('SET', 'job:1', 'v')" 0`, nil, 0, []string{"in what was checked", "1 script call"}},
+		{"a fault that cleanup hides is not called clean", `printf 'SET job:1 v\nDEL job:1\n' | r`, nil, 0, []string{"in what was checked", "1 write under job:<id> and never an expiry"}},
+		{"an expiry that follows is clean", `printf 'SET job:1 v\nEXPIRE job:1 60\nDEL job:1\n' | r`, nil, 0, []string{"No findings."}},
 		{"a Redis that dies before the check fails", `r SET job:1 v; r SHUTDOWN NOSAVE; true`, nil, 1, []string{"could not be judged"}},
 		{"the mode can be raised", "r SET job:1 v EX 9999", []string{"--mode", "enforce"}, 0, []string{"POLICY ttl-too-long"}},
 		{"each variable names the proxy", `[ "$REDIS_URL $REDIS_ADDR" = "redis://$REDIS_HOST:$REDIS_PORT 127.0.0.1:$REDIS_PORT" ]`, nil, 0, nil},
@@ -49,8 +51,9 @@ func TestRun(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			policy := jobsPolicy
-			if strings.Contains(c.script, "SHUTDOWN") {
-				policy = strings.Replace(policy, "200ms", "3s", 1)
+			// A script of two steps must get to its second within grace, on a busy machine too.
+			if strings.Contains(c.script, "SHUTDOWN") || strings.Contains(c.script, "DEL") {
+				policy = strings.Replace(policy, "200ms", "2s", 1)
 			}
 			wantEnding(t, harness.Finish(t, gated(t, policy, redistest.Start(t).URL(), c.script, c.flags...)), c.code, c.want...)
 		})

@@ -145,11 +145,11 @@ func TestABadBaselineIsRefused(t *testing.T) {
 	}
 }
 
-func TestOnlyAThoroughGateFailsOnWhatRedisWasNotAsked(t *testing.T) {
+func TestOnlyASuitesGateFailsOnWhatRedisWasNotAsked(t *testing.T) {
 	for reason, fails := range map[string]bool{noRights: true, redisDown: true, "script": false} {
 		s := &audit.Snapshot{Commands: 1, Unchecked: audit.Counts{reason: 1}}
-		if (Gate{FailOn: policy.P1, Thorough: true}).Judge(s).Failed() != fails || (Gate{FailOn: policy.P1}).Judge(s).Failed() {
-			t.Errorf("%s should fail a thorough gate: %v, and no other", reason, fails)
+		if (Gate{FailOn: policy.P1, Suite: policy.Empty()}).Judge(s).Failed() != fails || (Gate{FailOn: policy.P1}).Judge(s).Failed() {
+			t.Errorf("%s should fail a suite's gate: %v, and no other", reason, fails)
 		}
 	}
 }

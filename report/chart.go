@@ -9,11 +9,11 @@ import (
 	"github.com/keybound/keybound/policy"
 )
 
-// chartBars is the number of bars, whatever the time that they cover. The
-// template draws them in a box chartBars wide and 100 high.
-const chartBars = 60
+const mostBars = 60
 
+// chart is drawn in a box that is Width bars wide and 100 high.
 type chart struct {
+	Width  int
 	Ranges []choice
 	// Covers and Half are the time from the left edge, and from the middle, to now.
 	Covers, Half, Step string
@@ -34,18 +34,22 @@ type barPart struct {
 
 // Chart draws the violations over time, stacked by severity.
 func (p *page) Chart() chart {
-	ranges, current := p.choose("range", "1h", "6h", "24h")
-	covers := []time.Duration{time.Hour, 6 * time.Hour, 24 * time.Hour}[current]
-	step := covers / chartBars
-	c := chart{Ranges: ranges, Covers: roughly(covers), Half: roughly(covers / 2), Step: roughly(step)}
+	usual := "1h"
+	if p.At.Sub(p.Since) < 30*time.Minute {
+		usual = "30m"
+	}
+	ranges, current := p.choose("range", usual, "30m", "1h", "6h", "24h")
+	covers := []time.Duration{30 * time.Minute, time.Hour, 6 * time.Hour, 24 * time.Hour}[current]
+	step := max(covers/mostBars, time.Minute)
+	c := chart{Width: int(covers / step), Ranges: ranges, Covers: roughly(covers), Half: roughly(covers / 2), Step: roughly(step)}
 
 	// Bars start on multiples of the step, so that a refresh does not reshape them.
 	start := p.At.Truncate(step).Add(step - covers)
-	var counts [chartBars][3]uint64
+	counts := make([][3]uint64, c.Width)
 	var highest uint64
 	for _, minute := range p.History {
 		x := int(minute.At.Sub(start) / step)
-		if minute.At.Before(start) || x >= chartBars {
+		if minute.At.Before(start) || x >= c.Width {
 			continue
 		}
 		for i, severity := range severities {
@@ -80,12 +84,9 @@ func (c chart) Middle() uint64 { return c.Top / 2 }
 
 // roundUp returns a round, even number that is at least n.
 func roundUp(n uint64) uint64 {
-	unit := uint64(1)
-	for n/unit >= 10 {
+	unit := uint64(2)
+	for n/unit >= 20 {
 		unit *= 10
-	}
-	if unit == 1 {
-		unit = 2
 	}
 	return max(1, (n+unit-1)/unit) * unit
 }

@@ -15,9 +15,10 @@ type Gate struct {
 	// FailOn is the mildest severity that fails. If it is empty, none does.
 	FailOn   policy.Severity
 	Baseline *Baseline
-	// Thorough also fails if a write could not be looked up in Redis, or has not
-	// been yet. That suits one run of a test suite, not a proxy's whole life.
-	Thorough bool
+	// Suite is the policy, where the snapshot covers one whole run of a test suite.
+	// Then the gate also fails if a write could not be judged, and tells of the
+	// faults that the suite's cleanup may have hidden.
+	Suite *policy.Policy
 }
 
 // Outcome is what a Gate made of the findings.
@@ -29,18 +30,21 @@ type Outcome struct {
 	Accepted int `json:"accepted"`
 	// Unseen counts the baseline's entries that no finding matched.
 	Unseen int `json:"unseen"`
-	// Unjudged counts the writes that fail a Thorough gate.
+	// Unjudged counts the writes of a suite that could not be judged.
 	Unjudged uint64 `json:"unjudged"`
 }
 
 // Judge reports on the snapshot.
 func (g Gate) Judge(snapshot *audit.Snapshot) *Report {
 	r := &Report{Snapshot: snapshot, Risks: risks(snapshot.Findings, snapshot.Rows, g.Baseline)}
+	if g.Suite != nil {
+		r.Unconfirmed = unconfirmed(snapshot, g.Suite)
+	}
 	if g.FailOn == "" {
 		return r
 	}
 	r.Gate = &Outcome{FailOn: g.FailOn, Unseen: g.Baseline.unseen(snapshot.Findings)}
-	if g.Thorough {
+	if g.Suite != nil {
 		r.Gate.Unjudged = Unjudged(snapshot)
 	}
 	for _, f := range snapshot.Findings {
@@ -51,6 +55,29 @@ func (g Gate) Judge(snapshot *audit.Snapshot) *Report {
 		}
 	}
 	return r
+}
+
+// unconfirmed lists the rows that need a TTL and never got one from the
+// application, yet raised no finding: a suite that cleans up within grace leaves
+// no key for Redis to confirm the fault with.
+func unconfirmed(s *audit.Snapshot, p *policy.Policy) []Unconfirmed {
+	settled := map[string]bool{}
+	for _, rule := range p.Rules {
+		settled[render.Text(rule.Name)] = rule.Lifetime == policy.Persistent || rule.Ignore.Has(policy.MissingTTL)
+	}
+	for _, f := range s.Findings {
+		settled[f.Rule] = settled[f.Rule] || f.Kind == policy.MissingTTL.String()
+	}
+	var all []Unconfirmed
+	for _, row := range s.Rows {
+		ttls := row.TTLs
+		// Writes beyond Without brought an expiry, or were scripts, which may have set one.
+		never := ttls.Without > 0 && ttls.Without == row.Writes && ttls.Expires+ttls.Fields+ttls.Missing == 0
+		if never && s.Pending == 0 && row.Unchecked == 0 && !settled[row.Name] && (row.Rule != nil || p.Unmatched != policy.AllowUnmatched) {
+			all = append(all, Unconfirmed{row.Name, ttls.Without})
+		}
+	}
+	return all
 }
 
 // Unjudged counts the writes that could not be looked up in Redis, or have not been yet.

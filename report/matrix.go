@@ -115,7 +115,7 @@ func ttlsSeen(row *audit.Row) string {
 		seen = append(seen, "none")
 	}
 	if ttls.Persists > 0 {
-		seen = append(seen, "persisted "+render.Counted(ttls.Persists, "time"))
+		seen = append(seen, "persisted "+times(ttls.Persists))
 	}
 	return strings.Join(seen, ", ")
 }
@@ -143,7 +143,7 @@ func removedBy(row *audit.Row) string {
 	}
 	ways = append(ways, mostFirst(row.Removals)...)
 	words := some(ways, namesInCell)
-	if row.DeleteHits == 0 && row.DeleteMisses > 0 {
+	if row.Writes == 0 && row.DeleteHits == 0 && row.DeleteMisses > 0 {
 		return fmt.Sprintf("%s (0 of %s hit)", words, render.Number(row.DeleteMisses))
 	}
 	if words == "" && row.Writes > 0 {

@@ -54,8 +54,10 @@ type choice struct {
 }
 
 // choose returns the links that set name, and the place of the current one.
-func (p *page) choose(name string, labels ...string) (choices []choice, current int) {
-	current = max(0, slices.Index(labels, p.query.Get(name)))
+func (p *page) choose(name, usual string, labels ...string) (choices []choice, current int) {
+	if current = slices.Index(labels, p.query.Get(name)); current < 0 {
+		current = slices.Index(labels, usual)
+	}
 	for i, label := range labels {
 		choices = append(choices, choice{label, p.link(name, label), i == current})
 	}

@@ -68,7 +68,7 @@ func (p *page) MatrixPanel() matrixPanel {
 			shown = append(shown, row)
 		}
 	}
-	orders, order := p.choose("order", "risk", "writes", "policy")
+	orders, order := p.choose("order", "risk", "risk", "writes", "policy")
 	const noRisk policy.Severity = "none" // sorts after P3
 	switch orders[order].Label {
 	case "risk":

@@ -15,8 +15,16 @@ import (
 type Report struct {
 	*audit.Snapshot
 	Risks []Risk `json:"risks"`
+	// Unconfirmed is filled only for a test suite.
+	Unconfirmed []Unconfirmed `json:"unconfirmed,omitempty"`
 	// Gate is nil unless findings can fail the command.
 	Gate *Outcome `json:"gate,omitempty"`
+}
+
+// Unconfirmed is the writes under a rule that never saw an expiry, but left no key without one.
+type Unconfirmed struct {
+	Rule   string `json:"rule"`
+	Writes uint64 `json:"writes"`
 }
 
 // New reports on the snapshot with no gate.
@@ -29,7 +37,13 @@ func (r *Report) coverage() string {
 }
 
 // unchecked is the number of things that keybound could not judge, or has not yet.
-func (r *Report) unchecked() uint64 { return r.Unchecked.Total() + uint64(max(r.Pending, 0)) }
+func (r *Report) unchecked() uint64 {
+	n := r.Unchecked.Total() + uint64(max(r.Pending, 0))
+	for _, u := range r.Unconfirmed {
+		n += u.Writes
+	}
+	return n
+}
 
 // blindSpots says, a sentence each, what the report cannot vouch for.
 func (r *Report) blindSpots() []string {
@@ -45,6 +59,10 @@ func (r *Report) blindSpots() []string {
 	if r.Pending > 0 {
 		spots = append(spots, render.Counted(r.Pending, "write")+" still in grace, and not yet judged.")
 	}
+	for _, u := range r.Unconfirmed {
+		spots = append(spots, fmt.Sprintf("%s under %s and never an expiry, but no key was left to confirm the fault. "+
+			"If the tests clean up, do it before the run instead.", render.Counted(u.Writes, "write"), u.Rule))
+	}
 	return spots
 }
 
@@ -56,6 +74,7 @@ var reasons = map[string]struct{ noun, rest string }{
 	"unknown_command": {"command", " that keybound does not know, passed on unread."},
 	"queue_full":      {"write", " dropped from the audit because traffic outran it."},
 	"table_full":      {"write", " not followed up, because too many were in grace at once."},
+	"flushed":         {"write", " flushed away within grace. If tests clean up, do it before the run instead."},
 	"shutdown":        {"write", " still in grace when keybound stopped."},
 	noRights:          {"write", " that keybound's own user may not look up. Give --upstream a user who may."},
 	redisDown:         {"write", " that could not be looked up, because Redis did not answer."},

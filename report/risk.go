@@ -104,7 +104,7 @@ func newRisk(findings []audit.Finding, row *audit.Row) Risk {
 
 // sighting says who did what, how often, and what came of it.
 func sighting(f *audit.Finding) string {
-	words := fmt.Sprintf("%s from %s, %s", f.Command, f.Client, render.Counted(f.Count, "time"))
+	words := fmt.Sprintf("%s from %s, %s", f.Command, f.Client, times(f.Count))
 	if f.Command == audit.ScanCommand {
 		words = "A scan found " + render.Counted(f.Count, "key")
 	}

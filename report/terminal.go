@@ -20,7 +20,7 @@ const (
 	pipedWidth = 132
 	leastWidth = 80
 	// proseWidth keeps sentences readable in a wide terminal.
-	proseWidth = 110
+	proseWidth = 120
 	indent     = "    "
 	gap        = "  "
 )

@@ -47,7 +47,7 @@ func TestCells(t *testing.T) {
 		{"a TTL is rounded to two units", audit.Row{TTLs: audit.TTLs{Min: 250, Max: 2_591_999_000}}, "TTLs seen", "250ms to 30d"},
 		{"writes left without a TTL show beside the others", audit.Row{TTLs: audit.TTLs{Min: 1000, Max: 1000, Missing: 2}}, "TTLs seen", "1s, none on 2 writes"},
 		{"TTLs of hash fields are not none", audit.Row{TTLs: audit.TTLs{Without: 1, Fields: 1}}, "TTLs seen", "on fields"},
-		{"a PERSIST shows", audit.Row{TTLs: audit.TTLs{Persists: 1}}, "TTLs seen", "persisted 1 time"},
+		{"a PERSIST shows", audit.Row{TTLs: audit.TTLs{Persists: 1}}, "TTLs seen", "persisted once"},
 		{"the application's own trim shows", audit.Row{Trims: audit.Trims{Counted: 1, Min: 1000, Max: 1000, Approximate: true}}, "Bound", "no rule; app trims to about 1,000"},
 		{"deletes that never hit show", audit.Row{Removals: audit.Counts{"DEL": 25}, DeleteMisses: 25}, "Removed by", "DEL (0 of 25 hit)"},
 		{"the type written wins over the rule's", audit.Row{Rule: rule("k", "list", ""), Types: audit.Counts{"set": 1}}, "Type", "set"},
@@ -129,7 +129,7 @@ func TestNamesStayTextInEveryFormat(t *testing.T) {
 		rendertest.Printable(t, table)
 		page := rendertest.HTML(t, written(t, r, render.Markdown))
 		for _, text := range []string{table, rendertest.TextOf(page)} {
-			wantText(t, text, "SET from "+render.Text(name)+", 1 time", "Stop writing "+render.Text(name))
+			wantText(t, text, "SET from "+render.Text(name)+", once", "Stop writing "+render.Text(name))
 		}
 		if cells, headings := strings.Count(page, "<td>"), strings.Count(page, "<h3>"); cells != len(columns)+2 || headings != 1 {
 			t.Errorf("%q makes %d cells and %d headings", name, cells, headings)

@@ -33,6 +33,13 @@ func roughly(d time.Duration) string {
 	return policy.FormatDuration(d)
 }
 
+func times(n uint64) string {
+	if n == 1 {
+		return "once"
+	}
+	return render.Counted(n, "time")
+}
+
 // span is "5m", or "4m30s to 5m30s".
 func span(low, high string) string {
 	if low == high {

@@ -63,7 +63,7 @@ func (c runCmd) Run() error {
 	if err != nil {
 		return err
 	}
-	gate.Thorough = true
+	gate.Suite = rules
 	out := os.Stdout
 	if c.Output != "" {
 		if out, err = os.Create(c.Output); err != nil {
