@@ -111,7 +111,7 @@ func (a *Auditor) cancel(s *suspect, e *observe.Event) {
 	// asked after all. An EXPIRE or a trim is seldom undone by the next write.
 	doubtful := e.Op == command.Write || e.Op == command.Delete || (s.owed && e.Op != command.Persist)
 	if doubtful && !s.repaired && a.unordered(e, s.client, s.batch, s.last) {
-		s.last = max(s.last, a.now)
+		s.last, s.slides = max(s.last, a.now), false
 		if s.away {
 			s.rewritten, s.seen.first = true, restarted
 		} else {
@@ -134,6 +134,9 @@ func (a *Auditor) suspect(src *source, e *observe.Event, hash uint64, kinds poli
 		owed := mends && !repaired && (e.Rule.Deferred || e.Late == observe.Deferred || e.Late == observe.NoRights)
 		if !a.grace.table.admits(src, owed, e.Key) {
 			a.skip(src.row, tableFull, 1)
+			if owed {
+				src.row.meter.failedRepairs++
+			}
 			continue
 		}
 		s := a.grace.table.add(src, hash, e.Key, owed)
@@ -168,8 +171,9 @@ func (a *Auditor) join(s *suspect, e *observe.Event) {
 		s.repaired, s.count = true, 0
 	}
 	s.count++
-	s.last, s.rewritten = max(s.last, a.now), s.away
+	s.last, s.rewritten = max(s.last, a.now), true
 	s.client, s.batch, s.rule, s.would = e.Client, a.batch, e.Rule, would(s.kind, e)
+	s.slides = s.owed && s.kind == policy.MissingTTL && e.Op == command.Write && e.Rule.Sliding
 	s.late, s.end, s.limit = e.Late, e.End, e.Limit
 	s.seen.size = max(s.seen.size, e.Size)
 }

@@ -65,7 +65,7 @@ func (g *grace) list(src *source) {
 // restart begins the suspect's grace again, for its last write alone.
 func (a *Auditor) restart(s *suspect) {
 	s.leaveQueue()
-	s.first, s.due, s.count, s.looks = s.last, s.last+s.grace, 1, 0
+	s.first, s.due, s.count, s.looks, s.renewing = s.last, s.last+s.grace, 1, 0, false
 	a.grace.wait(s)
 }
 
@@ -174,6 +174,9 @@ func (a *Auditor) landLook(look *look, asked span, now moment) {
 	case !s.repaired && s.confirmedBy(state.Stored):
 		s.seen.size, s.seen.ttl = max(s.seen.size, state.Size), state.TTL
 		a.hold(s, asked.from, now)
+	case s.slides && state.TTL > 0:
+		s.renewing = true
+		a.grace.mending.pushBack(s)
 	case s.rewritten:
 		a.restart(s)
 	default:

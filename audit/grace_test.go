@@ -77,6 +77,7 @@ func (r *rig) keepWriting(write func() observe.Event, done func() bool) {
 func (r *rig) found() bool { return len(r.Snapshot().Findings) > 0 }
 
 func TestHotKeys(t *testing.T) {
+	t.Parallel()
 	together(t, map[string]func(*testing.T){
 		"one that is written for ever comes due": func(t *testing.T) {
 			r := start(t, policy.Audit)

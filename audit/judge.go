@@ -142,4 +142,4 @@ func (a *Auditor) judgeDelete(src *source, e *observe.Event) {
 	}
 }
 
-func (r *row) onlyMisses() bool { return r.writes == 0 && r.hits == 0 }
+func (r *row) onlyMisses() bool { return r.writes == 0 && r.hits == 0 && !r.usedBefore }

@@ -21,12 +21,13 @@ type matrix struct {
 	folded     uint64
 
 	// rules outlives reloads, by name. byIndex caches it for the policy indexed.
-	rules     map[string]*row
-	indexed   *policy.Policy
-	byIndex   []*row
-	unmatched unmatched
-	denied    *row
-	rowCount  uint32
+	rules      map[string]*row
+	indexed    *policy.Policy
+	byIndex    []*row
+	unmatched  unmatched
+	denied     *row
+	usedBefore map[string]bool
+	rowCount   uint32
 
 	sources
 }
@@ -44,6 +45,8 @@ type row struct {
 	largestSize, largestBytes int64
 	// slack is how far past its cap the application's own "MAXLEN ~" leaves a stream.
 	slack int64
+	// usedBefore says that the state file has a write or a hit.
+	usedBefore bool
 	// blindUntil follows a time when there were too many follow-ups to remember.
 	blindUntil moment
 	dbs        []int
@@ -98,7 +101,7 @@ func (m *matrix) index(p *policy.Policy, rule *policy.Rule) *row {
 	r := m.rules[rule.Name]
 	if r == nil {
 		r = m.newRow(rule.Name, new(meter))
-		m.rules[rule.Name] = r
+		r.usedBefore, m.rules[rule.Name] = m.usedBefore[r.name], r
 	}
 	r.rule, m.byIndex[rule.Index] = rule, r
 	return r

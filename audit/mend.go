@@ -3,6 +3,7 @@ package audit
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/redis/go-redis/v9"
 
@@ -25,31 +26,41 @@ type mend struct {
 	err error
 }
 
-// boardRepair goes by the policy as it is now: a reload may have taken the repair back.
 func (a *Auditor) boardRepair(t *trip, s *suspect) {
-	var intent policy.Intent
-	if rule := a.policy.Match(s.db, s.key); rule != nil && a.policy.ModeOf(rule) > policy.Audit && !rule.Ignore.Has(s.kind) {
-		needs := rule.Needs(s.end)
-		switch s.kind {
-		case policy.MissingTTL:
-			intent.AddTTL = needs.AddTTL
-		case policy.OverCap:
-			intent.TrimTo, intent.Newest, intent.Type = needs.TrimTo, needs.Newest, needs.Type
-		case policy.TTLTooLong:
-			for _, on := range rule.OnValue {
-				if on.TTL == s.limit {
-					intent.LimitTTL = s.limit
-				}
-			}
-		}
-	}
+	intent := s.needs(a.policy)
 	if intent.Empty() {
-		a.confirm(s, Reported)
+		if !s.renewing {
+			a.confirm(s, Reported)
+		}
 		a.grace.table.remove(s)
 		return
 	}
+	// A write since the look has a grace of its own, to start when the repair is back.
+	rewritten := s.rewritten
 	s.board()
+	s.rewritten = rewritten && s.renewing
 	t.repairs = append(t.repairs, mend{suspect: s, db: s.db, key: s.key, intent: intent})
+}
+
+// needs goes by the policy as it is now: a reload may have taken the repair back.
+func (s *suspect) needs(p *policy.Policy) policy.Intent {
+	rule := p.Match(s.db, s.key)
+	if rule == nil || p.ModeOf(rule) == policy.Audit || rule.Ignore.Has(s.kind) {
+		return policy.Intent{}
+	}
+	needs := rule.Needs(s.end)
+	switch {
+	case s.renewing && rule.Sliding:
+		return policy.Intent{RenewTTL: needs.AddTTL}
+	case s.renewing:
+	case s.kind == policy.MissingTTL:
+		return policy.Intent{AddTTL: needs.AddTTL}
+	case s.kind == policy.OverCap:
+		return policy.Intent{TrimTo: needs.TrimTo, Newest: needs.Newest, Type: needs.Type}
+	case slices.ContainsFunc(rule.OnValue, func(on policy.OnValue) bool { return on.TTL == s.limit }):
+		return policy.Intent{LimitTTL: s.limit}
+	}
+	return policy.Intent{}
 }
 
 func sendRepairs(ctx context.Context, client redis.UniversalClient, repairs []*mend) {
@@ -69,12 +80,19 @@ func sendRepairs(ctx context.Context, client redis.UniversalClient, repairs []*m
 func (a *Auditor) landRepair(m *mend) {
 	s := m.suspect
 	meter, stands := s.source.row.meter, s.disembark()
+	// The key was put right just then, or keybound's user may not change it. A new look tells which.
+	idle := m.err == nil && m.did == 0 && !s.renewing
+	if idle && s.retried {
+		m.err = errNoEffect
+	}
 	switch {
 	case m.err != nil:
 		// Its fate may be unknown, so it is not sent again.
 		a.book.trouble("cannot make a late repair: the key stays as it is", m.err)
 		meter.failedRepairs++
-		a.confirm(s, Reported)
+		if !s.renewing {
+			a.confirm(s, Reported)
+		}
 	case m.did != 0:
 		late := s.late
 		if s.rule.Deferred {
@@ -85,18 +103,12 @@ func (a *Auditor) landRepair(m *mend) {
 	}
 	switch {
 	case !stands:
-	case s.rewritten:
-		s.seen.first = 0
-		a.restart(s)
-	case m.err == nil && m.did == 0 && s.tries == 0:
-		// The key was put right just then, or keybound's user may not change it. A new look tells which.
-		s.tries, s.looks = 1, 0
+	case idle && !s.retried:
+		s.retried, s.looks, s.seen.first = true, 0, 0
 		a.grace.wait(s)
-	case m.err == nil && m.did == 0:
-		a.book.trouble("cannot make a late repair: the key stays as it is", errNoEffect)
-		meter.failedRepairs++
-		a.confirm(s, Reported)
-		fallthrough
+	case s.rewritten:
+		s.retried, s.seen.first = false, 0
+		a.restart(s)
 	default:
 		a.grace.table.remove(s)
 	}

@@ -24,6 +24,7 @@ func (r *rig) expectNoTTL(key string) {
 }
 
 func TestLateRepairs(t *testing.T) {
+	t.Parallel()
 	together(t, map[string]func(*testing.T){
 		"a deferred TTL is added after grace, not before": func(t *testing.T) {
 			r := start(t, policy.Repair)
@@ -49,6 +50,17 @@ func TestLateRepairs(t *testing.T) {
 					t.Errorf("%s holds %q", key, got)
 				}
 			}
+		},
+		"a sliding TTL is renewed, which is no finding": func(t *testing.T) {
+			r := start(t, policy.Repair)
+			r.do("SET later-sliding:1 1 EX 60")
+			r.tell(r.ran(api, "INCR later-sliding:1"), r.ran(api, "INCR later-sliding:2"), r.ran(api, "EXPIRE later-sliding:2 60"))
+			r.tell(r.ran(api, "INCR later-sliding:3"))
+			r.tell(r.ran(api2, "EXPIRE later-sliding:3 60"))
+			r.expect()
+			r.expectTTL("later-sliding:1", 59*time.Minute, time.Hour)
+			r.expectTTL("later-sliding:2", 1, time.Minute)
+			r.expectTTL("later-sliding:3", 1, time.Minute)
 		},
 		"the write of a user without the rights is repaired": func(t *testing.T) {
 			r := start(t, policy.Enforce)
@@ -152,6 +164,7 @@ func TestARepairThatKeyboundsUserMayNotMakeIsReportedAndCounted(t *testing.T) {
 }
 
 func TestCloseMakesThePendingRepairsEvenIfGraceOutlastsItsDeadline(t *testing.T) {
+	t.Parallel()
 	r := start(t, policy.Repair)
 	r.tell(r.ran(api, "INCR later:1"), r.ran(api, "INCR patient:1"))
 	ctx, cancel := context.WithTimeout(context.Background(), 4*time.Second)

@@ -25,19 +25,19 @@ type proxied struct {
 	app  *redis.Client
 }
 
-func startProxy(t *testing.T, mode policy.Mode, changes ...func(*rig, *audit.Options)) *proxied {
-	server := startServer(t, "redis-server")
-	return proxyTo(t, server, server.URL(), mode, changes...)
+func startProxy(t *testing.T, mode policy.Mode) *proxied {
+	server := redistest.Start(t)
+	return proxyTo(t, server, server.URL(), mode)
 }
 
-func proxyTo(t *testing.T, server *redistest.Server, url string, mode policy.Mode, changes ...func(*rig, *audit.Options)) *proxied {
+func proxyTo(t *testing.T, server *redistest.Server, url string, mode policy.Mode) *proxied {
 	upstream := must(route.Open(url, route.Options{}))
 	t.Cleanup(func() { _ = upstream.Close() })
-	r := startOn(t, server, mode, append(changes, func(_ *rig, options *audit.Options) { options.Upstream = upstream })...)
+	// Real follow-ups need a grace that holds on a machine that stalls.
+	r := startOn(t, server, mode, withPolicy(strings.Replace(rules, "300ms", "1s", 1)),
+		func(_ *rig, options *audit.Options) { options.Upstream = upstream })
 	front := must(proxy.New(proxy.Options{Policy: r.policy, Upstream: upstream, Observer: r.Auditor, Loops: 3}))
-	starting.Lock()
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	starting.Unlock()
 	go func() { _ = front.Serve(listener) }()
 	t.Cleanup(func() { _ = front.Shutdown(context.Background()) })
 	p := &proxied{rig: r, addr: listener.Addr().String()}
@@ -65,6 +65,7 @@ func (p *proxied) play(script string) {
 }
 
 func TestEachKindThroughTheProxy(t *testing.T) {
+	t.Parallel()
 	const bareScript = "EVAL return(redis.call('INCR',KEYS[1])) 1 "
 	cases := map[string]func(*testing.T){}
 	// The finding is audit mode's. Enforce mode must then do what it says would be done.
@@ -155,11 +156,11 @@ var correct = map[string]string{
 }
 
 func TestCorrectCodeRaisesNothing(t *testing.T) {
+	t.Parallel()
+	cases := map[string]func(*testing.T){}
 	for _, mode := range []policy.Mode{policy.Audit, policy.Repair, policy.Enforce} {
-		t.Run(mode.String(), func(t *testing.T) {
-			t.Parallel()
-			// The grace must hold on a machine that stalls.
-			p := startProxy(t, mode, withPolicy(strings.Replace(rules, "300ms", "1500ms", 1)))
+		cases[mode.String()] = func(t *testing.T) {
+			p := startProxy(t, mode)
 			var writers sync.WaitGroup
 			until := time.Now().Add(2 * time.Second)
 			for _, script := range correct {
@@ -177,11 +178,13 @@ func TestCorrectCodeRaisesNothing(t *testing.T) {
 			if snapshot := p.expect(); rowOf(t, snapshot, "counter").Writes < 20 || len(snapshot.Unchecked) > 1 {
 				t.Errorf("too little was checked: %v", snapshot.Unchecked)
 			}
-		})
+		}
 	}
+	together(t, cases)
 }
 
 func TestTheSlackOfAnApproximateTrimIsNoFindingButGrowthIs(t *testing.T) {
+	t.Parallel()
 	p := startProxy(t, policy.Audit)
 	p.play("XTRIM stream:1 MAXLEN ~ 10")
 	p.settle()
@@ -202,26 +205,61 @@ func TestATrimIsNotHeldAgainstAnotherClientsPushToTheOtherEnd(t *testing.T) {
 }
 
 func TestAHashWhoseEveryFieldExpiresLacksNoTTL(t *testing.T) {
-	for _, binary := range redistest.Binaries() {
-		server := startServer(t, binary)
-		if server.Client().Do(t.Context(), "HEXPIRE", "k", 1, "FIELDS", 1, "f").Err() != nil {
-			continue
-		}
-		for mode, want := range map[policy.Mode]string{policy.Audit: "reported", policy.Repair: "repaired"} {
-			p := proxyTo(t, server, server.URL(), mode)
-			p.play("!FLUSHALL; HSET later:all a 1; HEXPIRE later:all 60 FIELDS 1 a; HSET counter:all a 1; HEXPIRE counter:all 60 FIELDS 1 a")
-			p.play("HSET later:some a 1 b 2; HEXPIRE later:some 60 FIELDS 1 a")
-			p.expect("P1 missing-ttl later HSET app " + want + ", would be repaired, 1")
-			p.expectNoTTL("later:all")
+	t.Parallel()
+	cases := map[string]func(*testing.T){}
+	for i, binary := range redistest.Binaries() {
+		for mode, action := range map[policy.Mode]string{policy.Audit: "reported", policy.Repair: "repaired"} {
+			server := redistest.StartBinary(t, binary)
+			if redis.HasErrorPrefix(server.Client().HExpire(t.Context(), "k", time.Second, "f").Err(), "unknown command") {
+				continue
+			}
+			cases[fmt.Sprint("server ", i, " in ", mode, " mode")] = func(t *testing.T) {
+				p := proxyTo(t, server, server.URL(), mode)
+				p.play("HSET later:all a 1; HEXPIRE later:all 60 FIELDS 1 a; HSET counter:all a 1; HEXPIRE counter:all 60 FIELDS 1 a")
+				p.play("HSET later:some a 1 b 2; HEXPIRE later:some 60 FIELDS 1 a")
+				p.expect("P1 missing-ttl later HSET app " + action + ", would be repaired, 1")
+				p.expectNoTTL("later:all")
+			}
 		}
 	}
+	together(t, cases)
 }
 
 func TestAClientWithoutTheRightsHasItsKeysBounded(t *testing.T) {
+	t.Parallel()
 	p := startProxy(t, policy.Repair)
 	p.do("ACL SETUSER limited on >hunter2 ~* +@connection +incr")
 	send(t, connect(t, p.addr, "limited").Client(0), "INCR counter:1")
 	p.expect("P1 missing-ttl counter INCR limited repaired, would be repaired, 1")
 	p.expectTTL("counter:1", 59*time.Minute, time.Hour)
 	p.expectMetric(`keybound_late_repairs_total{reason="no_rights"}`, 1)
+}
+
+func TestChecksAndLateRepairsReachEveryNodeOfACluster(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.StartCluster(t, 0)
+	p := proxyTo(t, cluster.Primaries[0], cluster.URL(), policy.Repair)
+	for i := range 30 {
+		p.play(fmt.Sprintf("INCR token:%d; INCR later:%[1]d; RPUSH later-list:%[1]d a b c d", i))
+	}
+	p.expect(
+		"P1 missing-ttl token INCR app reported, would be reported, 30",
+		"P1 missing-ttl later INCR app repaired, would be repaired, 30",
+		"P1 over-cap later-list RPUSH app repaired, would be repaired, 30",
+	)
+	for i := range 30 {
+		if ttl, size := p.app.TTL(t.Context(), fmt.Sprint("later:", i)).Val(), p.app.LLen(t.Context(), fmt.Sprint("later-list:", i)).Val(); ttl <= 0 || size != 3 {
+			t.Errorf("key %d has a TTL of %v and %d elements", i, ttl, size)
+		}
+	}
+}
+
+func TestCodeThatReadsBeforeItBoundsKeepsItsOwnTTLUnderADeferredRule(t *testing.T) {
+	t.Parallel()
+	p := startProxy(t, policy.Enforce)
+	if p.play("INCR later:1"); p.app.TTL(t.Context(), "later:1").Val() == -1 {
+		p.play("EXPIRE later:1 60")
+	}
+	p.expect()
+	p.expectTTL("later:1", time.Second, time.Minute)
 }

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+	"go.uber.org/goleak"
 	"go.uber.org/zap"
 	logs "go.uber.org/zap/zaptest/observer"
 	"golang.org/x/sync/errgroup"
@@ -43,12 +45,18 @@ rules:
   - {name: stream, key: "stream:<id>", type: stream, ttl: none, reason: capped, cap: 10, overflow: trim}
   - {name: later, key: "later:<id>", ttl: 1h, repair: deferred}
   - {name: later-list, key: "later-list:<id>", type: list, ttl: none, reason: capped, cap: 3, overflow: trim, repair: deferred}
+  - {name: later-sliding, key: "later-sliding:<id>", ttl: 1h, sliding: true, repair: deferred}
   - {name: patient, key: "patient:<id>", ttl: 1h, repair: deferred, grace: 1h}
   - {name: ignored, key: "ignored:<id>", ttl: 1h, repair: deferred, ignore: [missing-ttl], reason: known}
   - {name: watched, key: "watched:<id>", ttl: 1h, repair: deferred, mode: audit}
   - {name: closed, key: "closed:<id>", deny: true}
   - {name: durable, key: "durable:<id>", ttl: none, reason: a queue}
 `
+
+func TestMain(m *testing.M) {
+	logging.Disable()
+	goleak.VerifyTestMain(m)
+}
 
 const grace = 300 * time.Millisecond
 
@@ -115,16 +123,7 @@ var (
 
 func start(tb testing.TB, mode policy.Mode, changes ...func(*rig, *audit.Options)) *rig {
 	tb.Helper()
-	return startOn(tb, startServer(tb, "redis-server"), mode, changes...)
-}
-
-var starting sync.Mutex
-
-// startServer starts one at a time, so that two cannot pick the same free port.
-func startServer(tb testing.TB, binary string) *redistest.Server {
-	starting.Lock()
-	defer starting.Unlock()
-	return redistest.StartBinary(tb, binary)
+	return startOn(tb, redistest.Start(tb), mode, changes...)
 }
 
 func startOn(tb testing.TB, server *redistest.Server, mode policy.Mode, changes ...func(*rig, *audit.Options)) *rig {
@@ -289,7 +288,7 @@ func eventually(tb testing.TB, what string, holds func() bool) {
 // t.Parallel would run only as many as there are cores.
 func together(t *testing.T, cases map[string]func(*testing.T)) {
 	var all errgroup.Group
-	all.SetLimit(12)
+	all.SetLimit(18)
 	for name, run := range cases {
 		all.Go(func() error {
 			t.Run(name, run)

@@ -35,8 +35,12 @@ func (a *Auditor) restore(saved *Snapshot) {
 		}
 		return len(r.Commands) == 0
 	})
-	for i := range saved.Rows {
-		saved.Rows[i].Writers.fold(maxClients)
+	a.matrix.usedBefore = map[string]bool{}
+	for _, r := range saved.Rows {
+		r.Writers.fold(maxClients)
+		if r.Rule != nil && r.Writes+r.DeleteHits > 0 {
+			a.matrix.usedBefore[r.Name] = true
+		}
 	}
 	if !a.options.ShowKeys {
 		saved.dropSamples()

@@ -177,3 +177,17 @@ func TestAFullDiskLeavesTheOldFile(t *testing.T) {
 		t.Error("the file was changed, or a draft left behind")
 	}
 }
+
+func TestARuleWrittenBeforeARestartHasNoDeadInvalidation(t *testing.T) {
+	path := fileWith(t, nil)
+	before := start(t, policy.Audit, withState(path))
+	before.tell(before.event(api, "SET counter:1 v EX 60"))
+	if err := before.Close(context.Background()); err != nil {
+		t.Fatal(err)
+	}
+	r := start(t, policy.Audit, withState(path))
+	r.missDeletes(30)
+	if r.expect(); r.logs.Len() != 0 {
+		t.Errorf("logged: %v", r.logs.All())
+	}
+}

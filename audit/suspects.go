@@ -33,11 +33,15 @@ type suspect struct {
 	// repaired says that the proxy has made the repair; mends, that the rule's mode
 	// asks for one; owed, that the proxy left it to the auditor.
 	repaired, mends, owed bool
+	// slides says that a TTL which is there is to be renewed, and renewing that Redis showed one.
+	slides, renewing bool
 	// away says that a trip to Redis holds the suspect, rewritten that a write came
 	// meanwhile, and gone that a follow-up did.
 	away, rewritten, gone bool
 	late                  observe.Lateness
 	end                   command.End
+	// retried says that a repair has had no effect once.
+	retried bool
 	// looks counts the times in a row that Redis has confirmed it, tries those it could not be asked.
 	looks, tries uint8
 	batch        uint32
