@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/keybound/keybound/internal/command"
+	"github.com/keybound/keybound/internal/infer"
 	"github.com/keybound/keybound/internal/render"
 	"github.com/keybound/keybound/policy"
 	"github.com/keybound/keybound/proxy/observe"
@@ -38,6 +39,9 @@ type row struct {
 	// rule is nil for an unmatched template.
 	rule  *policy.Rule
 	meter *meter
+	// inferred marks the row of a group of unmatched keys.
+	inferred bool
+	group    infer.Group
 
 	ttls                      TTLs
 	trims                     Trims

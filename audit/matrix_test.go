@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"reflect"
 	"slices"
 	"strings"
@@ -239,4 +240,27 @@ func TestASweepsFindingsReplaceTheLastOnes(t *testing.T) {
 	r.expectMetric(`keybound_scan_keys{rule="(unmatched)"}`, 3)
 	r.Swept(audit.Scan{}, time.Second)
 	r.expect()
+}
+
+func TestAFloodOfUnmatchedKeysIsFiledAsATrickleIs(t *testing.T) {
+	flooded, trickled := start(t, policy.Audit), start(t, policy.Audit)
+	random := rand.New(rand.NewPCG(1, 2))
+	var events []observe.Event
+	for range 1000 {
+		n := random.Uint64()
+		for _, key := range []string{
+			fmt.Sprint("user:", n%1e6), fmt.Sprint("user", n%1e6), fmt.Sprint("feed", n%1e6), fmt.Sprintf("user:%016x:cart", n),
+			fmt.Sprintf("api:v%d:%d", n%2, n), fmt.Sprintf("limit:10.0.%d.%d", n%256, n>>8%256), fmt.Sprint(strings.Repeat("long:", 60), n),
+		} {
+			events = append(events, flooded.event(api, "SET "+key+" v EX 60"))
+		}
+	}
+	events = append(events, flooded.event(api, "SET user:count v EX 60"))
+	flooded.tell(events...)
+	for few := range slices.Chunk(events, 30) {
+		trickled.tell(few...)
+	}
+	if got := flooded.expect(lines(trickled.settle().Findings)...).Findings; len(got) < 7 {
+		t.Errorf("findings: %q", lines(got))
+	}
 }

@@ -94,8 +94,8 @@ func TestEachKindThroughTheProxy(t *testing.T) {
 		"a value is too big":                       {"SET bounded:1 0123456789a EX 600", "P2 value-too-big bounded SET", "rejected", ""},
 		"a key is denied":                          {"SET closed:1 v", "P1 denied closed SET", "rejected", ""},
 		"a command is denied":                      {"KEYS *", "P1 denied deny_commands KEYS", "rejected", "deny_commands"},
-		"an unmatched key gets a TTL":              {"INCR cache:42; EXPIRE cache:42 60", "P2 unmatched <key...> INCR", "reported", "add a rule"},
-		"an unmatched key gets none":               {"INCR cache:42", "P1 unmatched <key...> INCR", "reported", "no TTL"},
+		"an unmatched key gets a TTL":              {"INCR cache:42; EXPIRE cache:42 60", "P2 unmatched cache:<id> INCR", "reported", "add a rule"},
+		"an unmatched key gets none":               {"INCR cache:42", "P1 unmatched cache:<id> INCR", "reported", "no TTL"},
 	} {
 		for _, mode := range []policy.Mode{policy.Audit, policy.Enforce} {
 			cases[fmt.Sprint(name, ", in ", mode, " mode")] = func(t *testing.T) {
