@@ -177,6 +177,9 @@ func (a *Auditor) take(batch *observe.Batch) {
 	a.now = batch.At.Sub(a.started)
 	a.book.at = time.Now()
 	a.matrix.begin(batch)
+	if flushes(batch) {
+		a.grace.flushedAt = max(a.grace.flushedAt, a.now)
+	}
 	for i := range batch.Events {
 		a.judge(&batch.Events[i])
 	}

@@ -18,12 +18,13 @@ const (
 	tableFull      = "table_full"
 	noRights       = "no_rights"
 	redisDown      = "redis_down"
+	flushed        = "flushed"
 	shutdown       = "shutdown"
 )
 
 var (
 	proxyReasons = [observe.Reasons]string{observe.Script: script, observe.UnknownCommand: unknownCommand, observe.QueueFull: queueFull}
-	allReasons   = []string{script, unknownCommand, queueFull, tableFull, noRights, redisDown, shutdown}
+	allReasons   = []string{script, unknownCommand, queueFull, tableFull, noRights, redisDown, flushed, shutdown}
 )
 
 const tripWithin = 10 * time.Second

@@ -111,7 +111,7 @@ func (a *Auditor) cancel(s *suspect, e *observe.Event) {
 	// asked after all. An EXPIRE or a trim is seldom undone by the next write.
 	doubtful := e.Op == command.Write || e.Op == command.Delete || (s.owed && e.Op != command.Persist)
 	if doubtful && !s.repaired && a.unordered(e, s.client, s.batch, s.last) {
-		s.last, s.slides = max(s.last, a.now), false
+		s.last, s.slides, s.sure = max(s.last, a.now), false, false
 		if s.away {
 			s.rewritten, s.seen.first = true, restarted
 		} else {
@@ -171,6 +171,7 @@ func (a *Auditor) join(s *suspect, e *observe.Event) {
 		s.repaired, s.count = true, 0
 	}
 	s.count++
+	s.sure = (s.sure && e.Op == command.Write) || sure(s.kind, e)
 	s.last, s.rewritten = max(s.last, a.now), true
 	s.client, s.batch, s.rule, s.would = e.Client, a.batch, e.Rule, would(s.kind, e)
 	s.slides = s.owed && s.kind == policy.MissingTTL && e.Op == command.Write && e.Rule.Sliding
@@ -180,6 +181,7 @@ func (a *Auditor) join(s *suspect, e *observe.Event) {
 
 // touch notes a write to the suspect's key that is not the suspect's own.
 func (a *Auditor) touch(s *suspect, e *observe.Event, suspected policy.Kinds) {
+	s.sure = s.sure && (s.repaired || e.Op == command.Write || (e.Op == command.Expire && s.kind == policy.OverCap))
 	switch {
 	case !s.repaired:
 		// What Redis shows may now be this write's doing, and it has a grace of its own.

@@ -40,15 +40,16 @@ type grace struct {
 	mending queue
 	early   early
 
-	budget   *rate.Limiter
-	away     bool
-	returned chan *trip
+	budget    *rate.Limiter
+	away      bool
+	returned  chan *trip
+	flushedAt moment
 	// endsAt cuts every grace short, for Close.
 	endsAt moment
 }
 
 func newGrace() grace {
-	return grace{budget: rate.NewLimiter(checksPerSecond, checkBurst), returned: make(chan *trip, 1), endsAt: never}
+	return grace{budget: rate.NewLimiter(checksPerSecond, checkBurst), returned: make(chan *trip, 1), flushedAt: -never, endsAt: never}
 }
 
 func (g *grace) wait(s *suspect) {
@@ -164,6 +165,7 @@ func (a *Auditor) landLook(look *look, asked span, now moment) {
 		a.restart(s)
 	case state.Err != nil:
 		a.failed(s, state.Err, now)
+	case state.Type == "" && !s.rewritten && a.vanished(s):
 	case s.repaired && (state.Type == "" || state.TTL > 0):
 		// Whether this is the TTL that keybound added is known once the events are in.
 		s.seen.deadline = span{-never, asked.to}

@@ -40,6 +40,8 @@ type suspect struct {
 	away, rewritten, gone bool
 	late                  observe.Lateness
 	end                   command.End
+	// sure says that the kind held after a write, and that nothing but writes has come since.
+	sure bool
 	// retried says that a repair has had no effect once.
 	retried bool
 	// looks counts the times in a row that Redis has confirmed it, tries those it could not be asked.
