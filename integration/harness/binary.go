@@ -16,6 +16,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/keybound/keybound/internal/redistest"
 )
 
 // patience bounds every wait. It is long, so that a loaded machine fails nothing.
@@ -102,7 +104,7 @@ func Finish(tb testing.TB, cmd *exec.Cmd) Result {
 	tb.Helper()
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	if err := cmd.Start(); err != nil {
+	if err := redistest.Spawn(cmd); err != nil {
 		tb.Fatal(err)
 	}
 	limit := time.AfterFunc(2*patience, func() { _ = cmd.Process.Kill() })

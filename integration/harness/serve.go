@@ -101,7 +101,7 @@ func (p *Proxy) start() bool {
 	cmd, exited := Command(p.tb, slices.Concat(args, p.options.Flags)...), make(chan struct{})
 	cmd.Env = append(cmd.Env, p.options.Env...)
 	cmd.Stdout, cmd.Stderr = log, log
-	if err := cmd.Start(); err != nil {
+	if err := redistest.Spawn(cmd); err != nil {
 		p.tb.Fatal(err)
 	}
 	p.cmd, p.exited = cmd, exited
