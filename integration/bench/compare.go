@@ -15,6 +15,8 @@ type load struct {
 	send func(ctx context.Context, addr string, requests int) (sample, error)
 	// least is the fewest requests that keep every client busy.
 	least int
+	// valueBytes is the size of its values.
+	valueBytes int
 	// raisesSuspects says that audit mode checks the keys after grace.
 	raisesSuspects bool
 	// tls is set if the contenders listen with TLS.

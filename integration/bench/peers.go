@@ -1,6 +1,9 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"strconv"
+)
 
 // The contenders that goals name.
 const (
@@ -16,6 +19,15 @@ func (l *lab) peers(u *upstream, work load) []*contender {
 		all = append(all, l.startPredixy(u, work))
 	}
 	return all
+}
+
+// bufferBytes is the buffer size that each peer is given: large values need
+// fewer system calls with more than the usual 16 KiB.
+func (work load) bufferBytes() int {
+	if work.valueBytes > 16<<10 {
+		return 256 << 10
+	}
+	return 16 << 10
 }
 
 func (u *upstream) direct(work load) *contender {
@@ -42,7 +54,8 @@ func (l *lab) startTwemproxy(u *upstream, work load) *contender {
    - %s:1
 `, addr, u.addr))
 	return l.startPeer(twemproxy, addr, u, work, "nutcracker", "--conf-file", config, "--output", l.file(""),
-		"--pid-file", l.file(""), "--stats-addr", "127.0.0.1", "--stats-port", portOf(l.freeAddr()))
+		"--mbuf-size", strconv.Itoa(work.bufferBytes()), "--pid-file", l.file(""),
+		"--stats-addr", "127.0.0.1", "--stats-port", portOf(l.freeAddr()))
 }
 
 // startHAProxy forwards TCP, and ends TLS if it is given a certificate.
@@ -55,6 +68,7 @@ func (l *lab) startHAProxy(u *upstream, work load, certificate string) *contende
 	config := l.file(fmt.Sprintf(`global
   nbthread 1
   maxconn 1500
+  tune.bufsize %d
 listen bench
   mode tcp
   bind %s
@@ -62,7 +76,7 @@ listen bench
   timeout client 10m
   timeout server 10m
   server redis %s
-`, bind, u.addr))
+`, work.bufferBytes(), bind, u.addr))
 	return l.startPeer(haproxy, addr, u, work, "haproxy", "-db", "-f", config)
 }
 
@@ -70,6 +84,7 @@ func (l *lab) startPredixy(u *upstream, work load) *contender {
 	addr := l.freeAddr()
 	config := l.file(fmt.Sprintf(`Bind %s
 WorkerThreads 1
+BufSize %d
 LogInfoSample 0
 LogNoticeSample 0
 Authority {
@@ -83,6 +98,6 @@ StandaloneServerPool {
         + %s
     }
 }
-`, addr, u.addr))
+`, addr, work.bufferBytes(), u.addr))
 	return l.startPeer("predixy", addr, u, work, l.Predixy, config)
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/keybound/keybound/integration/harness"
+	"github.com/keybound/keybound/internal/redistest"
 )
 
 const mib = 1 << 20
@@ -29,7 +30,7 @@ func (l *lab) start(program string, args ...string) *process {
 	l.check(err)
 	defer log.Close()
 	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = l.dir, harness.Environ(), log, log
-	l.check(p.cmd.Start())
+	l.check(redistest.Spawn(p.cmd))
 	go func() {
 		_ = p.cmd.Wait()
 		close(p.exited)

@@ -61,7 +61,7 @@ func (s shape) repeated(command []string, flags ...string) load {
 		}
 		return parseSample(out, requests)
 	}
-	return load{send: send, least: 2 * s.clients * s.pipeline}
+	return load{send: send, least: 2 * s.clients * s.pipeline, valueBytes: s.valueBytes}
 }
 
 func parseSample(out []byte, requests int) (sample, error) {

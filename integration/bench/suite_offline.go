@@ -24,8 +24,8 @@ func init() {
 			return atMost("memory on a million keys", large.peakMiB, 200, " MiB")
 		}),
 		scalingCell("report", "findings", 200, measureReport),
-		scalingCell("metrics", "findings", 200, measurePages("/metrics")),
-		scalingCell("dashboard", "findings", 200, measurePages("/")),
+		scalingCell("metrics", "findings", 200, measurePage("/metrics")),
+		scalingCell("dashboard", "findings", 200, measurePage("/")),
 	}})
 }
 
@@ -136,16 +136,14 @@ func measureReport(l *lab, rules int) usage {
 	return used
 }
 
-// measurePages times the admin port's side of a page.
-func measurePages(paths ...string) func(*lab, int) usage {
+// measurePage times the admin port's side of a page.
+func measurePage(path string) func(*lab, int) usage {
 	return func(l *lab, rules int) usage {
 		k := l.withFindings(rules)
 		return l.repeat(func() usage {
 			return k.during(func() {
-				for _, path := range paths {
-					_, err := k.fetch(path)
-					l.check(err)
-				}
+				_, err := k.fetch(path)
+				l.check(err)
 			})
 		})
 	}
