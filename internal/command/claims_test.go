@@ -137,6 +137,8 @@ func (c claim) problem() string {
 	switch {
 	case c.Applied == command.Positive && c.reply[0] != ':':
 		return "the reply is no integer"
+	case !c.applied() && c.before != keyState{} && !c.Doubtful && (c.Op == command.Delete || c.Op == command.Expire && c.Expiry.If == 0 && !c.Fields):
+		return "it was spared, yet the effect is not Doubtful"
 	case !c.applied():
 		return unless(c.before == c.after || gone && c.Adds == command.UnknownCount, "it changed, yet the call did not apply")
 	case c.Op == command.Delete:

@@ -21,6 +21,9 @@ type Effect struct {
 	// Fields says that Expiry, or a Persist, is that of hash fields, not of the
 	// key. So HSETEX Keeps the key's TTL, and has an Expiry all the same.
 	Fields bool
+	// Doubtful marks a Delete or Expire that may leave an existing key as it is,
+	// whatever its TTL: RENAMENX, DELEX IFEQ, GETDEL, an EXPIRE with an unknown option.
+	Doubtful bool
 
 	Key int32
 	// Source is the key whose TTL this one inherits.

@@ -39,6 +39,7 @@ func describe(call string) string {
 		add(e.Expiry.Word != 0, "expiry=%s", args[e.Expiry.Word])
 		add(e.Expiry.If != 0, "if=%04b", e.Expiry.If)
 		add(e.Fields, "of fields")
+		add(e.Doubtful, "perhaps")
 		add(e.TakesPX, "takes PX")
 		add(e.Keep.Counted, "keeps %d %s", e.Keep.Count, ends[e.Keep.End])
 		add(e.Keep.Trims && !e.Keep.Counted, "keeps some")
@@ -64,6 +65,7 @@ func TestEffects(t *testing.T) {
 		{"MSET writes each key", "MSET k v l w", "write k values[v]; write l values[w]"},
 		{"ENX is a conditional expiry", "INCREX k EX 5 ENX", "write k expiry=5 if=0001"},
 		{"conditions add up", "EXPIRE k 5 XX LT", "expire k expiry=5 if=1010"},
+		{"an unknown option puts an EXPIRE in doubt", "EXPIRE k 5 NOSUCH", "expire k expiry=5 perhaps"},
 		{"HSET writes fields and their values", "HSET k f v g w", "write k +2 values[f v g w] members[f g]"},
 		{"HSETEX expires fields", "HSETEX k FIELDS 1 f v EX 5", "write k +1 values[f v] members[f] expiry=5 of fields"},
 		{"a field is no option", "HEXPIRE k 5 GT FIELDS 1 NX", "expire k expiry=5 if=0100 of fields"},
@@ -94,10 +96,10 @@ func TestEffects(t *testing.T) {
 		{"a group makes a stream only if asked", "XGROUP CREATE k g $", ""},
 		{"a script may write each declared key", "EVALSHA x 2 k l m", "script k; script l"},
 		{"a read-only script writes none", "FCALL_RO f 1 k", ""},
-		{"MIGRATE deletes", `MIGRATE h 1 "" 0 9 AUTH COPY KEYS k l`, "delete k; delete l"},
+		{"MIGRATE deletes", `MIGRATE h 1 "" 0 9 AUTH COPY KEYS k l`, "delete k perhaps; delete l perhaps"},
 		{"unless it copies", "MIGRATE h 1 k 0 9 COPY", ""},
 		{"JSON.MSET writes each document", "JSON.MSET k $ 1 l $ 2", "write k ReJSON-RL values[1]; write l ReJSON-RL values[2]"},
-		{"JSON.DEL of the root deletes", "JSON.DEL k $", "delete k"},
+		{"JSON.DEL of the root deletes", "JSON.DEL k $", "delete k perhaps"},
 		{"JSON.DEL of a path shrinks", "JSON.DEL k $.a", "shrink k ReJSON-RL"},
 	} {
 		if got := describe(c.call); got != c.want {

@@ -142,7 +142,7 @@ func (g grammar) expires(unit Expiry, e Effect) parser {
 			}
 		}
 		dst, e := add(dst, &e)
-		e.Op, e.Key, e.Expiry = Expire, 1, expiry
+		e.Op, e.Key, e.Expiry, e.Doubtful = Expire, 1, expiry, o.has(optUnknown)
 		return dst
 	}
 }
@@ -154,7 +154,7 @@ func (g grammar) getsAndExpires(e Effect) parser {
 		e := e.on(1)
 		switch {
 		case ok && o.expiry.Word > 0:
-			e.Op, e.Expiry = Expire, o.expiry
+			e.Op, e.Expiry, e.Doubtful = Expire, o.expiry, o.has(optUnknown)
 		case ok && o.has(optPersist):
 			e.Op = Persist
 		default:

@@ -12,6 +12,11 @@ func shrink(t Type, applied Test) Effect {
 
 func deletion(applied Test) Effect { return Effect{Op: Delete, Applied: applied, Key: 1} }
 
+// attempt is a deletion that depends on more than the key being there.
+func attempt(applied Test) Effect {
+	return Effect{Op: Delete, Applied: applied, Key: 1, Doubtful: true}
+}
+
 // stored is a result that replaces a key. An empty one deletes it, and answers 0.
 func stored(t Type, key int) Effect {
 	return write(t, Positive).on(key).clearing().adding(UnknownCount)

@@ -12,7 +12,7 @@ var keyRows = []Spec{
 	read("EXPIRETIME", 2, firstKey),
 	own("KEYS", 2).spread(AllConcat),
 	change("MIGRATE", -6, migrateKeys, migrate).unshared(),
-	change("MOVE", 3, firstKey, ifInteger(2, does(deletion(Positive), heir(1, Positive, 2)))),
+	change("MOVE", 3, firstKey, ifInteger(2, does(attempt(Positive), heir(1, Positive, 2)))),
 	own("OBJECT", -2),
 	read("OBJECT ENCODING", 3, secondKey),
 	read("OBJECT FREQ", 3, secondKey),
@@ -26,7 +26,7 @@ var keyRows = []Spec{
 	read("PTTL", 2, firstKey),
 	read("RANDOMKEY", 1, nil).spread(AllAny),
 	change("RENAME", 3, twoKeys, does(deletion(Always), heir(2, Always, 0))),
-	change("RENAMENX", 3, twoKeys, does(deletion(Positive), heir(2, Positive, 0))),
+	change("RENAMENX", 3, twoKeys, does(attempt(Positive), heir(2, Positive, 0))),
 	grow("RESTORE", -4, firstKey, restore),
 	grow("RESTORE-ASKING", -4, firstKey, restore).unshared(),
 	read("SCAN", -2, nil).spread(AllScan),
@@ -123,7 +123,7 @@ func migrateKeys(args [][]byte) (Span, Span) {
 func migrate(dst []Effect, args [][]byte) []Effect {
 	keys, copies := migrated(args)
 	for key := keys.First; key < keys.Limit && !copies; key++ {
-		dst = append(dst, deletion(Untold).on(int(key)))
+		dst = append(dst, attempt(Untold).on(int(key)))
 	}
 	return dst
 }

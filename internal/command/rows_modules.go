@@ -127,7 +127,7 @@ var editJSON = write(JSON, Untold)
 
 func jsonDel(dst []Effect, args [][]byte) []Effect {
 	if len(args) == 2 || string(args[2]) == "$" || string(args[2]) == "." {
-		return append(dst, deletion(Positive))
+		return append(dst, attempt(Positive))
 	}
 	return append(dst, shrink(JSON, Positive))
 }
