@@ -89,11 +89,12 @@ func (l *lab) compare(contenders ...*contender) standings {
 
 // warmUp sends ever more until a run is long enough to tell requests a second.
 func (l *lab) warmUp(c *contender) float64 {
-	enough := min(l.Duration/10, 100*time.Millisecond).Seconds()
-	for requests := max(c.load.least, 1000); ; requests *= 8 {
-		if s := l.send(c, requests); float64(s.requests)/s.perSecond >= enough {
+	for requests := 0; ; {
+		s := l.send(c, requests)
+		if float64(s.requests)/s.perSecond >= l.Duration.Seconds()/4 {
 			return s.perSecond
 		}
+		requests = max(2*s.requests, int(s.perSecond*l.Duration.Seconds()/3))
 	}
 }
 

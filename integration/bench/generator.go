@@ -22,13 +22,15 @@ type link struct {
 	buffer []byte
 }
 
+// dial speaks TLS if it is given a config, and returns after the handshake.
 func dial(ctx context.Context, addr string, config *tls.Config) (*link, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	connect := new(net.Dialer).DialContext
+	if config != nil {
+		connect = (&tls.Dialer{Config: config}).DialContext
+	}
+	conn, err := connect(ctx, "tcp", addr)
 	if err != nil {
 		return nil, err
-	}
-	if config != nil {
-		conn = tls.Client(conn, config)
 	}
 	deadline, _ := ctx.Deadline()
 	return &link{Conn: conn, buffer: make([]byte, 0, 16<<10)}, conn.SetDeadline(deadline)
@@ -85,14 +87,15 @@ func isError(reply redcon.RESP) bool {
 // sends a pipeline of requests and reads the replies.
 type dialogue func(client int, connect func() (*link, error)) (turn func() error, err error)
 
-// scripted is a load that redis-benchmark cannot express.
-func (s shape) scripted(open dialogue) load {
+// scripted is a load that redis-benchmark cannot express. Its clock starts once
+// all clients are connected.
+func (s shape) scripted(secure *tls.Config, open dialogue) load {
 	send := func(ctx context.Context, addr string, requests int) (sample, error) {
 		defer oneThread()()
 		ctx, hangUp := context.WithCancel(ctx)
 		defer hangUp()
 		connect := func() (*link, error) {
-			conn, err := dial(ctx, addr, nil)
+			conn, err := dial(ctx, addr, secure)
 			if err == nil {
 				context.AfterFunc(ctx, func() { _ = conn.Close() })
 			}
@@ -125,11 +128,11 @@ func (s shape) scripted(open dialogue) load {
 		err := group.Wait()
 		return sampleOf(len(times)*s.pipeline, time.Since(began), times), err
 	}
-	return load{send: send, least: 2 * s.clients * s.pipeline}
+	return load{send: send, least: s.least(), tls: secure}
 }
 
-// pipelined is a load in which each request is some commands on a random key.
-func (s shape) pipelined(prefix string, keys int, request func(key string) [][]string) load {
+// onRandomKeys is a dialogue in which each request is some commands on one key.
+func (s shape) onRandomKeys(prefix string, keys int, request func(key string) [][]string) dialogue {
 	encoded := make([][]byte, keys)
 	for i := range encoded {
 		for _, command := range request(numbered(prefix, i)) {
@@ -137,7 +140,7 @@ func (s shape) pipelined(prefix string, keys int, request func(key string) [][]s
 		}
 	}
 	replies := len(request("")) * s.pipeline
-	return s.scripted(func(client int, connect func() (*link, error)) (func() error, error) {
+	return func(client int, connect func() (*link, error)) (func() error, error) {
 		conn, err := connect()
 		random := rand.New(rand.NewPCG(uint64(client), 0))
 		var batch []byte
@@ -151,7 +154,12 @@ func (s shape) pipelined(prefix string, keys int, request func(key string) [][]s
 			}
 			return conn.receive(replies)
 		}, err
-	})
+	}
+}
+
+// pipelined is such a dialogue without TLS.
+func (s shape) pipelined(prefix string, keys int, request func(key string) [][]string) load {
+	return s.scripted(nil, s.onRandomKeys(prefix, keys, request))
 }
 
 // oneThread keeps a generator to one core, like redis-benchmark, until undone.

@@ -52,14 +52,14 @@ var (
 )
 
 // prepare creates the operation's keys, and returns its load.
-func (o operation) prepare(u *upstream, s shape, flags ...string) load {
+func (o operation) prepare(u *upstream, s shape) load {
 	l, value := u.lab, s.value()
 	l.fill(u.client, s.keys(), func(pipe redis.Pipeliner, i int) {
 		key := numbered(o.prefix, i)
 		o.create(l, pipe, key, value)
 		pipe.Expire(l.ctx, key, time.Hour)
 	})
-	work := s.repeated(o.command(o.prefix+anyNumber, value), flags...)
+	work := s.repeated(o.command(o.prefix+anyNumber, value))
 	work.raisesSuspects = o.bare
 	return work
 }

@@ -40,12 +40,22 @@ func (s shape) value() string { return strings.Repeat("v", s.valueBytes) }
 // keys is 10,000, or as many values as come to 32 MiB.
 func (s shape) keys() int { return min(10_000, 32*mib/s.valueBytes) }
 
+// least keeps every client busy. With many clients, it also keeps their first
+// requests, which pay for connecting, out of the 99th percentile.
+func (s shape) least() int {
+	if s.clients >= 500 {
+		return min(150*s.clients*s.pipeline, 1_000_000)
+	}
+	return 2 * s.clients * s.pipeline
+}
+
 // repeated is a load of one command, sent by redis-benchmark, which stops at the
 // first error reply.
-func (s shape) repeated(command []string, flags ...string) load {
+func (s shape) repeated(command []string) load {
 	var input string
+	var flags []string
 	if last := len(command) - 1; len(command[last]) > longestArgument {
-		input, command, flags = command[last], command[:last], append(flags, "-x")
+		input, command, flags = command[last], command[:last], []string{"-x"}
 	}
 	send := func(ctx context.Context, addr string, requests int) (sample, error) {
 		requests -= requests % s.pipeline
@@ -61,7 +71,7 @@ func (s shape) repeated(command []string, flags ...string) load {
 		}
 		return parseSample(out, requests)
 	}
-	return load{send: send, least: 2 * s.clients * s.pipeline, valueBytes: s.valueBytes}
+	return load{send: send, least: s.least(), valueBytes: s.valueBytes}
 }
 
 func parseSample(out []byte, requests int) (sample, error) {

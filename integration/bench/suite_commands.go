@@ -18,7 +18,7 @@ func sampledCells() (cells []cell) {
 	} {
 		cells = append(cells, commandCell(get, s), commandCell(set, s))
 	}
-	return append(cells, commandCell(mget, shape{1, 100, 256}), commandCell(lrange, shape{500, 8, 256}))
+	return append(cells, commandCell(mget, shape{1, 100, 256}), commandCell(lrange, shape{500, 1, 256}))
 }
 
 func gridCells() (cells []cell) {

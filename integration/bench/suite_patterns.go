@@ -106,7 +106,7 @@ return n`).Result()
 // blockingPops counts a job as a request: its consumer waits, and its producer
 // pushes it and sets the queue's expiry.
 func blockingPops(*upstream) load {
-	return unpipelined.scripted(func(client int, connect func() (*link, error)) (func() error, error) {
+	return unpipelined.scripted(nil, func(client int, connect func() (*link, error)) (func() error, error) {
 		queue := numbered(jobsKey, client)
 		pop := encode(nil, "BLPOP", queue, "0")
 		push := encode(encode(nil, "RPUSH", queue, unpipelined.value()), "EXPIRE", queue, "3600")
@@ -124,7 +124,7 @@ func blockingPops(*upstream) load {
 // publications counts a message as a request, once its subscriber has it.
 func publications(*upstream) load {
 	var channels int
-	return unpipelined.scripted(func(_ int, connect func() (*link, error)) (func() error, error) {
+	return unpipelined.scripted(nil, func(_ int, connect func() (*link, error)) (func() error, error) {
 		channels++
 		channel := numbered("news:", channels)
 		publish := encode(nil, "PUBLISH", channel, unpipelined.value())
@@ -157,8 +157,11 @@ func tlsCell(sh shape) cell {
 
 		secure := l.freeAddr()
 		u := l.startRedis("--tls-port", portOf(secure), "--tls-cert-file", certificate, "--tls-key-file", key, "--tls-auth-clients", "no")
-		work := get.prepare(u, sh, "--tls", "--cacert", certificate)
-		work.tls = &tls.Config{RootCAs: roots, ServerName: "127.0.0.1"}
+		// redis-benchmark would time its handshakes, which outweigh a short run.
+		get.prepare(u, sh)
+		work := sh.scripted(&tls.Config{RootCAs: roots}, sh.onRandomKeys(get.prefix, sh.keys(), func(key string) [][]string {
+			return [][]string{get.command(key, "")}
+		}))
 		straight := u.direct(work)
 		straight.addr = secure
 		return l.levelWithHAProxy(straight, l.startHAProxy(u, work, certificate),
