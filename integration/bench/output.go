@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"math"
 	"os/exec"
 	"regexp"
 	"runtime"
@@ -89,7 +90,12 @@ func (g goal) row() []string {
 	if g.met() {
 		verdict = "met"
 	}
-	return []string{g.what, fmt.Sprintf("%s %g%s", bound, g.limit, g.unit), fmt.Sprintf("%.2f%s", g.value, g.unit), verdict}
+	// A near miss must not be rounded to its limit.
+	decimals := 2
+	if math.Abs(g.value-g.limit) < 0.01 {
+		decimals = 4
+	}
+	return []string{g.what, fmt.Sprintf("%s %g%s", bound, g.limit, g.unit), fmt.Sprintf("%.*f%s", decimals, g.value, g.unit), verdict}
 }
 
 // thousands writes 1234567.8 as 1,234,568.
