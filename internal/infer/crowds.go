@@ -3,10 +3,13 @@ package infer
 import "slices"
 
 const (
-	// manyNamed is how many shapes with names in them show that a field is free text.
+	// manyNamed is how many shapes with names in them show that a field is free
+	// text, if it is sometimes a name alone. Otherwise it takes thrice as many.
 	manyNamed = 5
 	// manyThin is how many shapes of a key or two each do so, whatever their words.
 	manyThin = 48
+	// rarely is how many times rarer than a variable its odd values are.
+	rarely = 20
 )
 
 // foldCrowds puts one variable in the place of text that comes in many shapes,
@@ -14,44 +17,74 @@ const (
 // their start, so that as much as possible stays fixed.
 func foldCrowds(clusters []*cluster) []*cluster {
 	for at := maxParts - 1; at >= 0; at-- {
-		fields, tails := map[string][]*cluster{}, map[string][]*cluster{}
-		for _, c := range clusters {
-			if c.startsValue(at) {
-				around := append(appendSignature(nil, c.parts[:at]), doubtMark)
-				around = appendSignature(around, c.parts[c.fieldEnd(at):])
-				fields[string(around)] = append(fields[string(around)], c)
+		for _, fold := range []struct {
+			end   func(*shape, int) int
+			apply func([]stretch)
+		}{
+			{(*shape).lastWordOfField, foldField}, {(*shape).fieldEnd, foldField}, {(*shape).tokenEnd, foldField}, {(*shape).keyEnd, foldTail},
+		} {
+			rivals := map[string][]stretch{}
+			for _, c := range clusters {
+				if at >= len(c.parts) || (at > 0 && c.parts[at-1].role != separator) {
+					continue
+				}
+				if end := fold.end(&c.shape, at); end > at {
+					around := string(appendSignature(append(appendSignature(nil, c.parts[:at]), doubtMark), c.parts[end:]))
+					rivals[around] = append(rivals[around], stretch{c, at, end})
+				}
+			}
+			for _, stretches := range rivals {
+				fold.apply(stretches)
+			}
+			if slices.ContainsFunc(clusters, func(c *cluster) bool { return c.folded }) {
+				clusters = mergeEqual(clusters)
 			}
 		}
-		if len(fields) == 0 {
-			continue
-		}
-		for _, rivals := range fields {
-			foldField(rivals, at)
-		}
-		clusters = mergeEqual(clusters)
-		for _, c := range clusters {
-			if c.startsValue(at) {
-				prefix := string(appendSignature(nil, c.parts[:at]))
-				tails[prefix] = append(tails[prefix], c)
-			}
-		}
-		for _, rivals := range tails {
-			foldTail(rivals, at)
-		}
-		clusters = mergeEqual(clusters)
 	}
 	return clusters
 }
 
-func (s *shape) startsValue(at int) bool {
-	return at < len(s.parts) && (at == 0 || (s.parts[at-1].role == separator && !s.parts[at].endsField()))
+// stretch is the parts in which a cluster differs from its rivals.
+type stretch struct {
+	*cluster
+	at, end int
 }
 
+func (s stretch) text() []part { return s.parts[s.at:s.end] }
+
+func (s stretch) fold(holds class) {
+	s.parts, s.folded = replace(s.parts, s.at, s.end, holds), true
+}
+
+func (s *shape) keyEnd(int) int { return len(s.parts) }
+
 func (s *shape) fieldEnd(at int) int {
-	for at < len(s.parts) && !s.parts[at].endsField() {
+	for at < len(s.parts) && !s.parts[at].endsField() && !s.parts[at].is('/') {
 		at++
 	}
 	return at
+}
+
+// tokenEnd is the end of a field that may be one token, slashes and all, or 0.
+func (s *shape) tokenEnd(at int) int {
+	end := at
+	for ; end < len(s.parts) && !s.parts[end].endsField(); end++ {
+		if len(s.parts[end].text) > 3 {
+			return 0
+		}
+	}
+	if holdings(s.parts[at:end])&token == 0 {
+		return 0
+	}
+	return end
+}
+
+// lastWordOfField is where "-roster" starts in "guild-<name>-roster", or 0.
+func (s *shape) lastWordOfField(at int) int {
+	if end := s.fieldEnd(at); end >= 2 && s.parts[end-1].role == word && s.parts[end-2].role == separator {
+		return end - 2
+	}
+	return 0
 }
 
 // thin reports whether too few keys have the shape to show that it is meant.
@@ -64,67 +97,67 @@ func holdings(parts []part) (holds class) {
 	return holds
 }
 
-// foldField folds clusters that differ only from part at to the end of its field.
-func foldField(rivals []*cluster, at int) {
-	var whole *cluster // the one whose field is a single variable
-	named, thin := 0, 0
-	for _, c := range rivals {
-		field := c.parts[at:c.fieldEnd(at)]
-		if len(field) == 1 && field[0].role == variable && !field[0].isRest() {
-			whole = c
-		} else if holdings(field)&(name|anything) != 0 {
-			named++
-		}
-		if c.thin() {
-			thin++
-		}
-	}
+// foldField folds clusters that differ in one field only.
+func foldField(rivals []stretch) {
+	var whole *cluster // the one that has a single variable there
 	var usual class
-	if whole != nil && !whole.thin() {
-		usual = whole.parts[at].holds
-	}
-	freeText := at > 0 && named >= manyNamed && named*3 >= len(rivals)
-	for _, c := range rivals {
-		end := c.fieldEnd(at)
-		holds := holdings(c.parts[at:end])
-		switch {
-		case end == at || c == whole || c.parts[end-1].isRest():
-		case freeText && (c.thin() || holds&(name|anything) != 0), thin >= manyThin && c.thin() && (at > 0 || end == len(c.parts)):
-			c.parts = replace(c.parts, at, end, name)
-		case at > 0 && c.thin() && strayOf(usual, c.parts[at:end]):
-			c.parts = replace(c.parts, at, end, usual)
-		}
-	}
-}
-
-// strayOf reports whether a rare field is likely one more value of a variable:
-// the user "admin", or a token that happens to hold a word.
-func strayOf(usual class, field []part) bool {
-	holds := holdings(field)
-	switch {
-	case usual&name != 0:
-		return true
-	case usual&token != 0 && holds != 0:
-		return true
-	}
-	return usual&(token|code) != 0 && !slices.ContainsFunc(field, func(p part) bool { return p.role == word && len(p.text) > 3 })
-}
-
-// foldTail folds clusters that share their parts before at, and little else.
-func foldTail(rivals []*cluster, at int) {
-	thin, flooded := 0, false
-	for _, c := range rivals {
-		if c.thin() {
+	named, thinNamed, thin := 0, 0, 0
+	for _, s := range rivals {
+		switch holds := holdings(s.text()); {
+		case s.end == s.at+1 && holds != 0 && !s.parts[s.at].isRest():
+			whole, usual = s.cluster, holds
+		case holds&name != 0 && s.thin():
+			named, thinNamed, thin = named+1, thinNamed+1, thin+1
+		case holds&name != 0:
+			named++
+		case s.thin():
 			thin++
 		}
-		flooded = flooded || (c.flooded && len(c.parts) == at+1)
 	}
-	if thin < manyThin*2 && (!flooded || thin < manyNamed) {
+	first := rivals[0]
+	if first.at == 0 && (thin < manyThin || first.end < len(first.parts)) {
 		return
 	}
-	for _, c := range rivals {
-		if c.thin() {
-			c.parts = append(c.parts[:at], variableOf(anything|colons))
+	ownField := first.at > 0 && first.parts[first.at-1].isOneOf(":|{/")
+	freeText := ownField && usual&name != 0 && named >= manyNamed && named*3 >= len(rivals)
+	for _, s := range rivals {
+		switch {
+		case s.cluster == whole || s.parts[s.end-1].isRest():
+		case freeText && (s.thin() || holdings(s.text())&name != 0 || s.added < whole.added),
+			s.thin() && (thin >= manyThin || (thinNamed >= 3*manyNamed && thinNamed*3 >= len(rivals))):
+			s.fold(name)
+		case s.at > 0 && whole != nil && !whole.thin() && s.straysFrom(whole, usual):
+			s.fold(usual)
+		}
+	}
+}
+
+// straysFrom reports whether the stretch is likely one more value of a variable:
+// the user "admin", or a token that happens to hold a word.
+func (s stretch) straysFrom(whole *cluster, usual class) bool {
+	varies, rare := holdings(s.text()) != 0, s.added*rarely <= whole.added
+	wordless := !slices.ContainsFunc(s.text(), func(p part) bool { return p.role == word })
+	switch {
+	case usual&name != 0 && (rare || (s.thin() && !varies)), usual&token != 0 && rare && varies,
+		usual&name != 0 && s.thin() && len(whole.keys) == plenty && s.added*plenty <= whole.added:
+		return true
+	}
+	return usual&(name|token|code) != 0 && wordless && s.thin()
+}
+
+// foldTail folds clusters that share a prefix, and little else.
+func foldTail(rivals []stretch) {
+	thin, flooded := 0, false
+	for _, s := range rivals {
+		if s.thin() {
+			thin++
+		}
+		flooded = flooded || (s.flooded && s.end == s.at+1)
+	}
+	for _, s := range rivals {
+		// Free text that overflowed has been folded in part already.
+		if (s.thin() && thin >= 2*manyThin) || (flooded && s.at > 0 && s.end == s.at+1 && s.parts[s.at].holds&name != 0) {
+			s.fold(anything | colons)
 		}
 	}
 }

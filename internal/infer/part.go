@@ -1,6 +1,9 @@
 package infer
 
-import "bytes"
+import (
+	"bytes"
+	"strings"
+)
 
 // part is a piece of a key, or of a template.
 type part struct {
@@ -55,7 +58,7 @@ func (p *part) doubtful() bool { return p.role == short || p.role == unknown }
 func (p *part) is(c byte) bool { return p.role == separator && p.text[0] == c }
 
 func (p *part) isOneOf(set string) bool {
-	return p.role == separator && bytes.ContainsAny(p.text, set)
+	return p.role == separator && strings.IndexByte(set, p.text[0]) >= 0
 }
 
 // endsField reports whether the part is a separator that no id holds.
@@ -77,7 +80,7 @@ func leadingWord(parts []part) int {
 
 // showable reports whether one key is enough to show a doubtful part.
 func showable(parts []part, i int) bool {
-	return parts[i].role == short || (i == leadingWord(parts) && !bytes.ContainsAny(parts[i].text, "0123456789"))
+	return parts[i].role == short || (i == leadingWord(parts) && parts[i].sense&mailbox == 0 && !bytes.ContainsAny(parts[i].text, "0123456789"))
 }
 
 // conceal turns into variables the words that may be names.
@@ -95,18 +98,18 @@ func conceal(parts []part) []part {
 }
 
 // coalesce joins, in place, the variables that are pieces of one value, such as
-// those of "john.smith" or "1.5". Where a key has no colons, its punctuation is
-// all that divides it, so there only names are joined.
+// those of "john.smith" or "1.5". Where dots or dashes are all that divides a
+// key, only names are joined.
 func coalesce(parts []part) []part {
 	hasFields := false
 	for i := range parts {
-		hasFields = hasFields || parts[i].is(':')
+		hasFields = hasFields || parts[i].is(':') || parts[i].is('/') || parts[i].is('|')
 	}
 	out := parts[:0]
 	for _, p := range parts {
 		last := len(out) - 1
 		if p.role == variable && last > 0 && out[last-1].role == variable && out[last].role == separator && !out[last].endsField() &&
-			!out[last].is('/') && (hasFields || (out[last-1].holds&p.holds)&name != 0) {
+			!out[last].is('/') && (hasFields || (out[last-1].holds&name != 0 && p.holds&(name|email) != 0)) {
 			last--
 		}
 		if p.role == variable && last >= 0 && out[last].role == variable {

@@ -18,6 +18,9 @@ func recognise(key []byte, at, atom int) (holds class, size int) {
 		}
 		return 0, 0
 	}
+	if atom == 2 && isLocale(text) {
+		return code, len("en-US")
+	}
 	if atom == len(text) || !isHex(text[0]) {
 		return 0, 0
 	}
@@ -55,6 +58,11 @@ func fits(text []byte, form string) int {
 		}
 	}
 	return len(form)
+}
+
+func isLocale(text []byte) bool {
+	return len(text) >= 5 && isLower(text[0]) && isLower(text[1]) && (text[2] == '-' || text[2] == '_') &&
+		isUpper(text[3]) && isUpper(text[4]) && atomSize(text[3:]) == 2 && string(text[3:5]) != "ID"
 }
 
 func ipv4Size(text []byte) int {
@@ -113,7 +121,6 @@ func hexGroups(text []byte) (size, groups int, compressed bool) {
 		at += length
 		size, groups = at, groups+1
 	}
-	// Of "2001:db8:::hits", the last colon is the key's own.
 	return size, groups, compressed
 }
 

@@ -18,6 +18,8 @@ type Template struct {
 type cluster struct {
 	shape
 	groups []Group
+	// folded says that the parts have changed since clusters were last merged.
+	folded bool
 }
 
 // Resolve returns the templates of the keys so far. Each group is in exactly one.
@@ -29,7 +31,7 @@ type cluster struct {
 func (t *Templates) Resolve() []Template {
 	clusters := make([]*cluster, len(t.groups))
 	for i, s := range t.groups {
-		clusters[i] = &cluster{shape{slices.Clone(s.parts), slices.Clone(s.keys), s.flooded}, []Group{Group(i)}}
+		clusters[i] = &cluster{shape{slices.Clone(s.parts), slices.Clone(s.keys), s.added, s.flooded}, []Group{Group(i)}, false}
 	}
 	clusters = foldCrowds(judgeWords(clusters))
 	slices.SortFunc(clusters, narrowerFirst)
@@ -46,13 +48,13 @@ func mergeEqual(clusters []*cluster) []*cluster {
 	bySign := make(map[string]*cluster, len(clusters))
 	var sign []byte
 	return slices.DeleteFunc(clusters, func(c *cluster) bool {
-		sign = appendSignature(sign[:0], c.parts)
+		sign, c.folded = appendSignature(sign[:0], c.parts), false
 		twin, ok := bySign[string(sign)]
 		if !ok {
 			bySign[string(sign)] = c
 			return false
 		}
-		twin.absorb(c.parts, c.keys...)
+		twin.absorb(c.parts, c.added, c.keys...)
 		twin.groups = append(twin.groups, c.groups...)
 		twin.flooded = twin.flooded || c.flooded
 		return true

@@ -129,6 +129,10 @@ func joinEmails(parts []part) []part {
 		for prefix := first == 0; prefix && first+2 < at && parts[first].role == word && parts[first+1].role == separator; {
 			first += 2
 		}
+		if first == 0 && at > 2 && parts[0].role == unknown && parts[1].role == separator {
+			parts[0].sense |= mailbox
+			first = 2
+		}
 		end, complete := at+2, false
 		for ; end < len(parts); end++ {
 			if parts[end].role != separator {
@@ -150,11 +154,16 @@ func joinTokens(parts []part) []part {
 			continue
 		}
 		first, end := at, at+1
-		for first > 0 && inToken(&parts[first-1], first == 1) {
+		for first > 0 && (inToken(&parts[first-1], first == 1) || (parts[first].is('+') && parts[first-1].role == unknown)) {
 			first--
 		}
-		for end < len(parts) && inToken(&parts[end], false) {
-			end++
+		for next := end; next < len(parts); next++ {
+			// Chance makes short words too, but then more of the token follows.
+			if p := &parts[next]; (next == end && inToken(p, false)) || p.holds&token != 0 || p.is('=') {
+				end = next + 1
+			} else if !inToken(p, false) && (p.role == separator || p.role == variable || len(p.text) > 4 || (len(p.text) == 4 && p.role == word)) {
+				break
+			}
 		}
 		// A separator beside a word belongs to the template.
 		if first > 0 && first < at && parts[first-1].role != separator && parts[first].role == separator {
@@ -175,7 +184,8 @@ func inToken(p *part, leading bool) bool {
 	case variable:
 		return p.holds&(token|code|number|name) != 0
 	case word:
-		return len(p.text) < 3 && !leading
+		// Chance makes a word such as "OOut" more often than people do.
+		return (len(p.text) < 3 && !leading) || (len(p.text) <= 5 && isUpper(p.text[0]) && isUpper(p.text[1]) && isLower(p.text[len(p.text)-1]))
 	default:
 		return (len(p.text) < 4 && (!leading || len(p.text) < 3)) || bytes.ContainsFunc(p.text, func(r rune) bool { return !unicode.IsLower(r) })
 	}

@@ -1,7 +1,6 @@
 package infer
 
 import (
-	"bytes"
 	"hash/maphash"
 	"slices"
 )
@@ -33,6 +32,8 @@ type Templates struct {
 	// rivals counts the distinct words of each setting; met holds those counted.
 	rivals map[uint64]int
 	met    map[uint64]bool
+	// under counts the groups that start with each prefix of one word, or of two.
+	under map[uint64]int
 	// waiting remembers shapes that were refused a group, with one key of each.
 	waiting []struct{ shape, key uint64 }
 
@@ -46,6 +47,8 @@ type shape struct {
 	parts []part
 	// keys holds the hashes of distinct keys, up to plenty.
 	keys []uint64
+	// added counts keys as often as they were added.
+	added int64
 	// flooded marks a shape made because there were too many to keep apart.
 	flooded bool
 }
@@ -58,7 +61,7 @@ const plenty = 8
 func New(limit int) *Templates {
 	return &Templates{
 		limit: max(limit, 2), seed: maphash.MakeSeed(),
-		bySign: map[string]Group{}, rivals: map[uint64]int{}, met: map[uint64]bool{},
+		bySign: map[string]Group{}, rivals: map[uint64]int{}, met: map[uint64]bool{}, under: map[uint64]int{},
 	}
 }
 
@@ -74,7 +77,7 @@ func (t *Templates) Add(key []byte) Group {
 	if !ok {
 		group, parts = t.place(t.maskCrowds(parts), hash)
 	}
-	t.groups[group].absorb(parts, hash)
+	t.groups[group].absorb(parts, 1, hash)
 	return group
 }
 
@@ -90,7 +93,8 @@ func (t *Templates) find(parts []part) (Group, bool) {
 	return group, ok
 }
 
-func (s *shape) absorb(parts []part, keys ...uint64) {
+func (s *shape) absorb(parts []part, added int64, keys ...uint64) {
+	s.added += added
 	for i := range min(len(parts), len(s.parts)) {
 		s.parts[i].holds |= parts[i].holds
 	}
@@ -120,62 +124,4 @@ func (t *Templates) maskCrowds(parts []part) []part {
 		}
 	}
 	return coalesce(parts)
-}
-
-// place finds or makes a group for the parts, or else for ever shorter prefixes
-// of them. It returns the parts that the group stands for.
-func (t *Templates) place(parts []part, key uint64) (Group, []part) {
-	for flooded := false; ; flooded = true {
-		if group, ok := t.find(parts); ok {
-			return group, parts
-		}
-		if (len(parts) == 1 && parts[0].isRest()) || t.admits(key, flooded) {
-			return t.create(parts, flooded), parts
-		}
-		parts = shorten(parts)
-	}
-}
-
-// admits decides whether the shape in t.sign gets a group. Half of the groups are
-// for shapes that recur, so that a flood of odd keys cannot shut out the rest.
-func (t *Templates) admits(key uint64, isPrefix bool) bool {
-	switch used := len(t.groups); {
-	case used >= t.limit-1:
-		return false
-	case used < t.limit/2:
-		return true
-	case used >= t.limit-t.limit/8 && !isPrefix:
-		return false
-	}
-	if t.waiting == nil {
-		t.waiting = make([]struct{ shape, key uint64 }, t.limit)
-	}
-	shape := maphash.Bytes(t.seed, t.sign)
-	slot := &t.waiting[shape%uint64(len(t.waiting))]
-	recurs := slot.shape == shape && slot.key != key
-	slot.shape, slot.key = shape, key
-	return recurs
-}
-
-// shorten keeps two words and their separators, else one, else none, and lets
-// one variable stand for the rest.
-func shorten(parts []part) []part {
-	keep, words := 0, 0
-	for i := 1; i < len(parts)-1 && words < 2 && !parts[i+1].isRest(); i++ {
-		if parts[i].role == separator && parts[i-1].role != separator {
-			keep, words = i+1, words+1
-		}
-	}
-	return append(parts[:keep], variableOf(anything|colons))
-}
-
-func (t *Templates) create(parts []part, flooded bool) Group {
-	own := slices.Clone(parts)
-	for i := range own {
-		own[i].text = bytes.Clone(own[i].text)
-	}
-	group := Group(len(t.groups))
-	t.groups = append(t.groups, shape{parts: own, flooded: flooded})
-	t.bySign[string(t.sign)] = group
-	return group
 }

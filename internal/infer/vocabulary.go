@@ -27,6 +27,8 @@ const (
 	actor
 	// topLevel is the last label of many domains.
 	topLevel
+	// mailbox is a key's first word that may also be the start of an e-mail address.
+	mailbox
 )
 
 const (

@@ -83,6 +83,8 @@ func (s *setting) fixes(parts []part, i, keys int) bool {
 	switch {
 	case parts[i].role == short:
 		return (leading && proven) || (s.shorts <= fewAbbreviated && !(s.named && !leading))
+	case parts[i].sense&mailbox != 0:
+		return keys >= plenty && !s.named && s.unknowns <= fewRivals
 	case leading && !hasWord(parts[i+1:]):
 		// Nothing else says what these keys are, so this must be their namespace.
 		return proven || (showable(parts, i) && !s.named && s.unknowns <= fewNamespaces)
