@@ -2,7 +2,6 @@ package report
 
 import (
 	"bufio"
-	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -21,8 +20,10 @@ const (
 	leastWidth = 80
 	// proseWidth keeps sentences readable in a wide terminal.
 	proseWidth = 120
-	indent     = "    "
-	gap        = "  "
+	// longestWord is the longest word that a column keeps whole.
+	longestWord = 24
+	indent      = "    "
+	gap         = "  "
 )
 
 func widthOf(w io.Writer) int {
@@ -80,11 +81,17 @@ func (t terminal) matrix(lines []line) {
 		header[i] = strings.ToUpper(column)
 	}
 	widths := fit(header, lines, t.width-2*len(indent)-len(gap)*(len(columns)-1))
-	fmt.Fprintln(t.out, indent+"TEMPLATE")
-	t.cells(header, widths)
+	if widths != nil {
+		fmt.Fprintln(t.out, indent+"TEMPLATE")
+		t.cells(header, widths)
+	}
 	for _, l := range lines {
 		fmt.Fprintf(t.out, "%-*s%s%s\n", len(indent), render.Text(string(l.Risk)), strings.Join(l.Templates, "\n"+indent), bracketed(l.Note))
-		t.cells(l.Cells, widths)
+		if widths != nil {
+			t.cells(l.Cells, widths)
+		} else {
+			t.cells([]string{labelled(l.Cells)}, []int{t.width - 2*len(indent)})
+		}
 	}
 	fmt.Fprintln(t.out)
 }
@@ -112,15 +119,25 @@ func (t terminal) cells(cells []string, widths []int) {
 	}
 }
 
-// fit narrows the columns until they fit: first as far as their longest words,
-// then the widest ones past that.
+// labelled runs the cells together, for a terminal too narrow for columns.
+func labelled(cells []string) string {
+	var parts []string
+	for i, cell := range cells {
+		if cell != blank {
+			parts = append(parts, columns[i]+": "+cell+".")
+		}
+	}
+	return strings.Join(parts, " ")
+}
+
+// fit narrows the widest columns until all fit. It returns nil if that would break words.
 func fit(header []string, lines []line, room int) []int {
-	widths, longestWords := make([]int, len(header)), make([]int, len(header))
+	widths, least := make([]int, len(header)), make([]int, len(header))
 	for _, l := range append([]line{{Cells: header}}, lines...) {
 		for i, cell := range l.Cells {
 			widths[i] = min(room, max(widths[i], utf8.RuneCountInString(cell)))
 			for word := range strings.FieldsSeq(cell) {
-				longestWords[i] = min(room/4, max(longestWords[i], utf8.RuneCountInString(word)))
+				least[i] = min(longestWord, max(least[i], utf8.RuneCountInString(word)))
 			}
 		}
 	}
@@ -129,11 +146,14 @@ func fit(header []string, lines []line, room int) []int {
 		excess += width
 	}
 	for ; excess > 0; excess-- {
-		widest := 0
-		for i := range widths {
-			if cmp.Or(trueFirst(widths[i] > longestWords[i], widths[widest] > longestWords[widest]), widths[widest]-widths[i]) < 0 {
+		widest := -1
+		for i, width := range widths {
+			if width > least[i] && (widest < 0 || width > widths[widest]) {
 				widest = i
 			}
+		}
+		if widest < 0 {
+			return nil
 		}
 		widths[widest]--
 	}

@@ -116,6 +116,7 @@ func TestTheMatrixFitsItsTerminalAndLosesNothing(t *testing.T) {
 				t.Errorf("over %d columns: %s", width, text)
 			}
 		}
+		wantText(t, out.String(), "EXPIRE,", "5m30s", "(trim)", "1,300")
 		if got := strings.Count(out.String(), "#"); got != 200 {
 			t.Errorf("%d columns keep %d of the name's 200 characters", width, got)
 		}

@@ -58,7 +58,7 @@ const failNever = "never"
 
 // gateFlags say which findings fail a command.
 type gateFlags struct {
-	FailOn        string `placeholder:"P1" help:"Exit 1 on a finding of this severity or worse: P1, P2, P3 or never."`
+	FailOn        string `placeholder:"SEVERITY" help:"Exit 1 on a finding of this severity or worse: P1, P2, P3 or never."`
 	Baseline      string `placeholder:"FILE" help:"Accept the findings that this file lists."`
 	WriteBaseline string `placeholder:"FILE" help:"Accept all that is found, and list it in this file."`
 }

@@ -27,6 +27,9 @@ const (
 // Text spells out what a terminal or a log would act on: control characters,
 // invisible ones, and bytes that are not UTF-8. It leaves its own output as it is.
 func Text(s string) string {
+	if !strings.ContainsFunc(s, beyondASCIIText) {
+		return s
+	}
 	var out strings.Builder
 	for len(s) > 0 {
 		r, size := utf8.DecodeRuneInString(s)
@@ -41,6 +44,8 @@ func Text(s string) string {
 	}
 	return out.String()
 }
+
+func beyondASCIIText(r rune) bool { return r < ' ' || r > '~' }
 
 // Escape makes s literal text in the format. In Markdown, each word that could
 // be more than text becomes a code span.
@@ -101,7 +106,7 @@ func WriteJSON[T any](w io.Writer, document T) error {
 	}
 	out := make([]byte, 0, encoded.Len())
 	for _, r := range encoded.String() {
-		if r == '\n' || strconv.IsPrint(r) {
+		if !beyondASCIIText(r) || r == '\n' || strconv.IsPrint(r) {
 			out = utf8.AppendRune(out, r)
 			continue
 		}
