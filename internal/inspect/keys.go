@@ -21,7 +21,7 @@ type Client interface {
 type Request struct {
 	Key  string
 	Want Want
-	// Rule is needed only with OnValue.
+	// Rule is the key's, if it has one. Only OnValue needs it.
 	Rule *policy.Rule
 }
 
@@ -41,6 +41,8 @@ const (
 	OnValue
 	// Elements sets LongestValue for a collection, reading all of it by a script.
 	Elements
+	// Count is Size for all but strings.
+	Count
 )
 
 // State is the answer to a Request. A key that is not there has no Type and no Err.
@@ -57,7 +59,7 @@ type State struct {
 // connection; the states are returned even then, and those without Err hold.
 func Keys(ctx context.Context, client Client, requests []Request) ([]State, error) {
 	r := reading{client: client, requests: requests, states: make([]State, len(requests))}
-	r.basics(ctx)
+	r.types(ctx, r.basics(ctx))
 	r.sizes(ctx)
 	r.fieldTTLs(ctx)
 	r.values(ctx)
@@ -85,15 +87,23 @@ type reading struct {
 	lost     error
 }
 
-func (r *reading) basics(ctx context.Context) {
+// basics reads type, TTL and memory. Where the rule names a type and the size is
+// wanted anyway, that type's size command stands in for TYPE, which saves Redis a
+// quarter of the work. It returns the keys that such a command did not answer for.
+func (r *reading) basics(ctx context.Context) (untyped []int) {
 	type replies struct {
-		typ         *redis.StatusCmd
-		ttl, memory *redis.IntCmd
+		typ               *redis.StatusCmd
+		size, ttl, memory *redis.IntCmd
 	}
 	all := make([]replies, len(r.requests))
 	pipe := r.client.Pipeline()
 	for i, request := range r.requests {
-		all[i].typ = pipe.Type(ctx, request.Key)
+		if request.Want&Size != 0 && request.Rule != nil {
+			all[i].size = queueSize(ctx, pipe, request.Rule.Type, request.Key)
+		}
+		if all[i].size == nil {
+			all[i].typ = pipe.Type(ctx, request.Key)
+		}
 		// go-redis's own PTTL overflows on a TTL of centuries.
 		all[i].ttl = queueInt(ctx, pipe, "pttl", request.Key)
 		if request.Want&Memory != 0 {
@@ -102,16 +112,39 @@ func (r *reading) basics(ctx context.Context) {
 	}
 	Send(ctx, pipe)
 	for i, reply := range all {
-		if !r.answered(i, reply.typ) || !r.answered(i, reply.ttl) || reply.typ.Val() == "none" || reply.ttl.Val() == -2 {
+		if reply.typ != nil && !r.answered(i, reply.typ) || !r.answered(i, reply.ttl) || reply.ttl.Val() == -2 {
 			continue
 		}
 		state := &r.states[i]
-		state.Type = reply.typ.Val()
 		if millis := reply.ttl.Val(); millis >= 0 {
 			state.TTL = time.Duration(min(max(millis, 1), math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
 		}
 		if reply.memory != nil && !isReply(reply.memory.Err()) && r.answered(i, reply.memory) {
 			state.Memory = reply.memory.Val()
+		}
+		switch {
+		case reply.typ != nil:
+			r.setType(i, reply.typ.Val())
+		case reply.size.Val() > 0:
+			r.setType(i, r.requests[i].Rule.Type)
+			r.setSize(i, reply.size.Val())
+		default:
+			untyped = append(untyped, i)
+		}
+	}
+	return untyped
+}
+
+func (r *reading) types(ctx context.Context, untyped []int) {
+	types := make([]*redis.StatusCmd, len(untyped))
+	pipe := r.client.Pipeline()
+	for n, i := range untyped {
+		types[n] = pipe.Type(ctx, r.requests[i].Key)
+	}
+	Send(ctx, pipe)
+	for n, i := range untyped {
+		if r.answered(i, types[n]) {
+			r.setType(i, types[n].Val())
 		}
 	}
 }
@@ -120,20 +153,31 @@ func (r *reading) sizes(ctx context.Context) {
 	sizes := make([]*redis.IntCmd, len(r.requests))
 	pipe := r.client.Pipeline()
 	for i, request := range r.requests {
-		if r.states[i].Type == "string" && r.wants(i, Size|OnValue) {
-			sizes[i] = pipe.StrLen(ctx, request.Key)
-		} else if name := command.ParseType(r.states[i].Type).SizeCommand(); name != "" && r.wants(i, Size) {
-			sizes[i] = queueInt(ctx, pipe, name, request.Key)
+		state, want := &r.states[i], Size|Count
+		if state.Type == "string" {
+			want = Size | OnValue
+		}
+		if state.Size == 0 && r.wants(i, want) {
+			sizes[i] = queueSize(ctx, pipe, state.Type, request.Key)
 		}
 	}
 	Send(ctx, pipe)
 	for i, size := range sizes {
 		if size != nil && r.answered(i, size) {
-			state := &r.states[i]
-			if state.Size = size.Val(); state.Type == "string" {
-				state.LongestValue = state.Size
-			}
+			r.setSize(i, size.Val())
 		}
+	}
+}
+
+func (r *reading) setType(i int, name string) {
+	if r.states[i].Type = name; name == "none" {
+		r.states[i] = State{}
+	}
+}
+
+func (r *reading) setSize(i int, size int64) {
+	if r.states[i].Size = size; r.states[i].Type == "string" {
+		r.states[i].LongestValue = size
 	}
 }
 
@@ -165,4 +209,15 @@ func queueInt(ctx context.Context, pipe redis.Pipeliner, name, key string) *redi
 	cmd.SetFirstKeyPos(1)
 	_ = pipe.Process(ctx, cmd) // only queues
 	return cmd
+}
+
+// queueSize returns nil for a type that has no size.
+func queueSize(ctx context.Context, pipe redis.Pipeliner, typ, key string) *redis.IntCmd {
+	if typ == "string" {
+		return pipe.StrLen(ctx, key)
+	}
+	if name := command.ParseType(typ).SizeCommand(); name != "" {
+		return queueInt(ctx, pipe, name, key)
+	}
+	return nil
 }

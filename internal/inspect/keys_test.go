@@ -33,11 +33,15 @@ func TestKeysReadsEachType(t *testing.T) {
 	client := redistest.Start(t).Client()
 	run(t, client, `
 		redis.call('SET', 'string', 'hello')
+		redis.call('XGROUP', 'CREATE', 'empty', 'g', 0, 'MKSTREAM')
 		for i = 1, 700 do
 			local word = i == 600 and string.rep('x', 70) or 'w' .. i
 			redis.call('HSET', 'hash', i, word) redis.call('RPUSH', 'list', word) redis.call('SADD', 'set', word)
 			redis.call('ZADD', 'zset', i, word) redis.call('XADD', 'stream', '*', 'f', word)
 		end`)
+	if got := state(t, client, inspect.Request{Key: "empty", Want: inspect.Size, Rule: &policy.Rule{Type: "stream"}}); got.Type != "stream" {
+		t.Errorf("an empty stream: %+v", got)
+	}
 	for _, want := range []policy.Stored{
 		{Type: "string", Size: 5, LongestValue: 5},
 		{Type: "hash", Size: 700, LongestValue: 70},
@@ -46,9 +50,11 @@ func TestKeysReadsEachType(t *testing.T) {
 		{Type: "zset", Size: 700, LongestValue: 70},
 		{Type: "stream", Size: 700, LongestValue: 70},
 	} {
-		got := state(t, client, inspect.Request{Key: want.Type, Want: inspect.Size | inspect.Memory | inspect.Elements | inspect.FieldTTLs})
-		if got.Stored != want || got.Memory == 0 || got.Err != nil {
-			t.Errorf("got %+v, want %+v", got, want)
+		for _, rule := range []*policy.Rule{nil, {}, {Type: want.Type}, {Type: "set"}, {Type: "string"}} {
+			got := state(t, client, inspect.Request{Key: want.Type, Want: inspect.Size | inspect.Memory | inspect.Elements | inspect.FieldTTLs, Rule: rule})
+			if got.Stored != want || got.Memory == 0 || got.Err != nil {
+				t.Errorf("under %+v: got %+v, want %+v", rule, got, want)
+			}
 		}
 	}
 }

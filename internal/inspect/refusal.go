@@ -80,3 +80,5 @@ func isReply(err error) bool {
 // Denied reports whether Redis refused this command or this key, as opposed to
 // being unable to serve at all.
 func Denied(err error) bool { return Refused(err, "NOPERM") || Refused(err, "ERR") }
+
+func unknown(cmd redis.Cmder) bool { return redis.HasErrorPrefix(cmd.Err(), "unknown command") }

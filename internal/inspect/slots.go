@@ -4,19 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/keybound/keybound/proxy/route"
 )
 
-var errResharded = errors.New("slots changed hands meanwhile, so keys may have been missed; run it again when the cluster is at rest")
+var errResharded = errors.New("slots are moving between nodes, so keys could be missed; run it again when the cluster is at rest")
 
 // checkSlots fails unless each server says that it owns the slots that m gives
 // it, and these are all slots. A key that moves to a node already walked would
 // otherwise be missed without a trace.
-func checkSlots(ctx context.Context, m *route.Map, servers []*redis.Client) error {
+func checkSlots(ctx context.Context, upstream *route.Upstream, m *route.Map, servers []*redis.Client) error {
 	if !m.Cluster {
 		return nil
 	}
@@ -27,19 +29,44 @@ func checkSlots(ctx context.Context, m *route.Map, servers []*redis.Client) erro
 		return errResharded
 	}
 	for i, server := range servers {
-		id, slots := server.ClusterMyID(ctx), server.ClusterSlots(ctx)
-		if err := Failure(slots); err != nil {
+		nodes := server.ClusterNodes(ctx)
+		switch err := Failure(nodes); {
+		case Denied(err):
+			// The Map has to do, though it may be a second behind.
+		case err != nil:
 			return fmt.Errorf("%s: %w", m.Primaries[i], err)
-		}
-		if id.Err() != nil {
-			continue // a user who may only ask for the slots
-		}
-		for _, span := range slots.Val() {
-			own := len(span.Nodes) > 0 && span.Nodes[0].ID == id.Val()
-			if slices.ContainsFunc(m.Owner[span.Start:span.End+1], func(owner uint16) bool { return own != (int(owner) == i) }) {
-				return errResharded
-			}
+		case !owns(ownLine.FindString(nodes.Val()), m, i):
+			return errResharded
 		}
 	}
+	if upstream.Map() != m {
+		return errResharded
+	}
 	return nil
+}
+
+var ownLine = regexp.MustCompile(`(?m)^\S+ \S+ myself.*$`)
+
+// owns reports whether a node's line of CLUSTER NODES has the slots that m gives
+// that primary and no others, with none on the move.
+func owns(line string, m *route.Map, primary int) bool {
+	const firstSlotField = 8
+	fields := strings.Fields(line)
+	var own [route.Slots]bool
+	for _, span := range fields[min(firstSlotField, len(fields)):] {
+		var first, last int
+		// A slot on the move is written in brackets.
+		if read, _ := fmt.Sscanf(span, "%d-%d", &first, &last); read == 0 {
+			return false
+		}
+		for slot := first; slot <= min(max(first, last), route.Slots-1); slot++ {
+			own[slot] = true
+		}
+	}
+	for slot, owner := range m.Owner {
+		if own[slot] != (int(owner) == primary) {
+			return false
+		}
+	}
+	return true
 }

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -20,12 +21,12 @@ type Place struct {
 	Disturbs bool
 	// StreamSlack is the most entries that "MAXLEN ~" leaves past its bound here.
 	StreamSlack int64
+	// Lacks holds the facts that the server cannot tell: to ask only raises its count of errors.
+	Lacks Want
 
 	server *redis.Client
 	// keys is the number of keys that the server told, or 1 if it would not.
 	keys int64
-	// memory is false where MEMORY is denied.
-	memory bool
 }
 
 // mostDatabases bounds the search for databases on a server that denies INFO.
@@ -38,24 +39,30 @@ var (
 
 // survey lists the databases of a server that hold keys. The gap says which it
 // could not look for.
-func survey(ctx context.Context, server *redis.Client) (places []Place, gap string, err error) {
+func survey(ctx context.Context, server *redis.Client, cluster bool) (places []Place, gap string, err error) {
 	conn := server.EphemeralConn()
 	defer conn.Close()
 	pipe := conn.Pipeline()
 	ping := pipe.Ping(ctx)
 	noTouch := pipe.Do(ctx, "client", "no-touch", "on")
 	keyspace, eviction := pipe.Info(ctx, "keyspace"), pipe.Info(ctx, "memory")
+	role := pipe.Info(ctx, "cluster")
 	nodeEntries := pipe.ConfigGet(ctx, "stream-node-max-entries")
-	memory := pipe.Do(ctx, "memory", "usage")
+	fieldTTLs := pipe.Do(ctx, "hpttl")
 	Send(ctx, pipe)
 	if err := Failure(ping); err != nil && !Denied(err) {
 		return nil, "", err
+	}
+	if !cluster && strings.Contains(role.Val(), "cluster_enabled:1") {
+		return nil, "", errors.New("this is one node of a cluster: begin the URL with redis+cluster://")
 	}
 	place := Place{
 		server:      server,
 		Disturbs:    noTouch.Err() != nil && evictsByUse.MatchString(eviction.Val()),
 		StreamSlack: policy.StreamSlack,
-		memory:      !Refused(Failure(memory), "NOPERM"),
+	}
+	if unknown(fieldTTLs) {
+		place.Lacks = FieldTTLs
 	}
 	if entries, _ := strconv.ParseInt(nodeEntries.Val()["stream-node-max-entries"], 10, 64); entries > 0 {
 		place.StreamSlack = entries - 1
@@ -80,7 +87,7 @@ func probeDatabases(ctx context.Context, conn *redis.Conn, place Place) (places 
 			case err == nil:
 			case !Denied(err):
 				return nil, "", err
-			case Refused(err, "NOPERM") || strings.Contains(selected.Err().Error(), "unknown command"):
+			case Refused(err, "NOPERM") || unknown(selected):
 				return places, fmt.Sprintf("databases from %d up: neither INFO nor SELECT is allowed", place.DB), nil
 			default:
 				return places, "", nil
@@ -102,7 +109,6 @@ func probeDatabases(ctx context.Context, conn *redis.Conn, place Place) (places 
 // to another process, so to go on after a restart or a failover would skip keys.
 func (p *Place) connect(ctx context.Context) (*redis.Conn, error) {
 	conn := p.server.EphemeralConn()
-	_ = conn.Do(ctx, "client", "no-touch", "on") // before 7.2 there is none
 	if p.DB == 0 {
 		return conn, nil
 	}

@@ -63,12 +63,12 @@ func (w Walk) Run(ctx context.Context, upstream *route.Upstream, visit func(*Bat
 	layout := upstream.Map()
 	servers, err := upstream.Primaries(ctx, 0)
 	if err == nil {
-		err = checkSlots(ctx, layout, servers)
+		err = checkSlots(ctx, upstream, layout, servers)
 	}
 	if err != nil {
 		return coverage, err
 	}
-	places, err := w.places(ctx, servers, &coverage)
+	places, err := w.places(ctx, servers, layout.Cluster, &coverage)
 	if err != nil {
 		return coverage, err
 	}
@@ -102,13 +102,13 @@ func (w Walk) Run(ctx context.Context, upstream *route.Upstream, visit func(*Bat
 		}
 		coverage.Sampled = coverage.Sampled || pages.cut
 	}
-	return coverage, checkSlots(ctx, layout, servers)
+	return coverage, checkSlots(ctx, upstream, layout, servers)
 }
 
-func (w Walk) places(ctx context.Context, servers []*redis.Client, coverage *Coverage) ([]Place, error) {
+func (w Walk) places(ctx context.Context, servers []*redis.Client, cluster bool, coverage *Coverage) ([]Place, error) {
 	var all []Place
 	for _, server := range servers {
-		places, gap, err := survey(ctx, server)
+		places, gap, err := survey(ctx, server, cluster)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", server.Options().Addr, err)
 		}
@@ -160,6 +160,7 @@ func (w Walk) read(ctx context.Context, place *Place, pages *cursor, batches cha
 	// A slow visitor must not let the server's idle timeout close the connection.
 	idle := time.NewTicker(500 * time.Millisecond)
 	defer idle.Stop()
+	denied := place.Lacks
 	for {
 		keys, covered, err := pages.next(ctx, conn)
 		if err != nil || covered < 0 {
@@ -170,12 +171,14 @@ func (w Walk) read(ctx context.Context, place *Place, pages *cursor, batches cha
 			if w.Ask != nil {
 				batch.Requests[i] = w.Ask(place, key)
 			}
-			if batch.Requests[i].Key = key; !place.memory {
-				batch.Requests[i].Want &^= Memory
-			}
+			batch.Requests[i].Key = key
+			batch.Requests[i].Want &^= denied
 		}
 		if batch.States, err = All(ctx, conn, batch.Requests); err != nil {
 			return err
+		}
+		if batch.memoryDenied() {
+			denied |= Memory
 		}
 		for sent := false; !sent; {
 			select {
@@ -188,4 +191,20 @@ func (w Walk) read(ctx context.Context, place *Place, pages *cursor, batches cha
 			}
 		}
 	}
+}
+
+// memoryDenied reports whether Redis told the memory of none of many keys, which
+// is then not worth an error for each further key.
+func (b *Batch) memoryDenied() bool {
+	const many = 20
+	untold := 0
+	for i := range b.States {
+		if b.States[i].Memory > 0 {
+			return false
+		}
+		if b.States[i].Type != "" && b.Requests[i].Want&Memory != 0 {
+			untold++
+		}
+	}
+	return untold >= many
 }
