@@ -197,7 +197,7 @@ func TestSIGHUPUnderLoadDropsNoConnection(t *testing.T) {
 	reload(faultPolicy + `  - {key: "new:<id>", tll: 5m}`)
 	harness.Eventually(t, func() error {
 		_, metrics := proxy.Get("/metrics")
-		if !strings.Contains(proxy.Log(), "tll") || !strings.Contains(metrics, `keybound_policy_reloads_total{result="failed"} 1`) {
+		if !strings.Contains(proxy.Log(), "tll") || !strings.Contains(metrics, `keybound_last_reload_successful 0`) {
 			return fmt.Errorf("the bad file is not in both the log and the metrics:\n%s", metrics)
 		}
 		return nil

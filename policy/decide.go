@@ -34,7 +34,7 @@ func (p *Policy) Decide(u *Unit, now time.Time) {
 				u.verdicts = append(u.verdicts, Verdict{Effect: u.effects[e]})
 				v := &u.verdicts[len(u.verdicts)-1]
 				p.judge(call, v, now)
-				followUps = followUps || (i > 0 && v.followsUp())
+				followUps = followUps || (len(u.Calls) > 1 && v.followsUp())
 			}
 			call.Verdicts = u.verdicts[first:len(u.verdicts):len(u.verdicts)]
 		}

@@ -9,11 +9,10 @@ import (
 
 // followUp is what the later commands of a unit do to one key.
 type followUp struct {
-	// settled: the key gets a TTL or goes. overridden: whatever TTL it had.
+	// settled: the key gets a TTL. overridden: whatever TTL it had.
 	settled, overridden bool
 	deleted, shrunk     bool
-	persisted           bool
-	keep                command.Keep
+	persisted, trimmed  bool
 	// reader is the last command that depends on the key's TTL.
 	reader *Verdict
 }
@@ -50,6 +49,11 @@ func (p *Policy) creditFollowUps(u *Unit) {
 			}
 		}
 	}
+	if u.Transaction {
+		for i := range u.Calls {
+			u.creditEarlier(&u.Calls[i])
+		}
+	}
 }
 
 func (u *Unit) note(call *Call, v *Verdict) {
@@ -65,15 +69,12 @@ func (u *Unit) note(call *Call, v *Verdict) {
 	}
 	hash := KeyHash(v.Database, call.Words[v.Key])
 	f := u.later[hash]
-	// A conditional delete (DELEX, RENAMENX) may leave the key; the grace check sees to that.
-	f.deleted = f.deleted || v.Op == command.Delete
+	f.deleted = f.deleted || (v.Op == command.Delete && !v.Doubtful)
 	f.shrunk = f.shrunk || v.Op == command.Shrink || v.Op == command.Trim
 	if v.SettlesTTL() {
 		f.settled, f.overridden = true, f.overridden || v.Expiry.If == 0
 	}
-	if v.Rule.bounds(v.Keep) {
-		f.keep = v.Keep
-	}
+	f.trimmed = f.trimmed || (v.Rule.bounds(v.Keep) && v.Type.String() == v.Rule.Type)
 	u.later[hash] = f
 }
 
@@ -88,17 +89,37 @@ func (f followUp) credit(v *Verdict, transaction bool) {
 	if f.overridden {
 		v.Intent.RenewTTL = 0
 	}
-	if f.deleted || f.keep.Counted {
+	if f.trimmed {
 		v.Intent.TrimTo = 0
 	}
 	// A refusal looks no further than its transaction.
 	if !transaction {
 		return
 	}
-	if f.settled {
+	if f.settled || f.deleted {
 		v.Refusable &^= MissingTTL
 	}
-	if (f.deleted || f.shrunk) && v.Room.Kind == OverCap {
+	if f.deleted || f.shrunk {
+		v.waiveRoom()
+	}
+}
+
+// creditEarlier spares a write from the check for room if its transaction makes
+// some first. How much shows only when it runs, so an overflow is then reported.
+func (u *Unit) creditEarlier(call *Call) {
+	for j := range call.Verdicts {
+		v := &call.Verdicts[j]
+		if v.Room.Kind != OverCap || (v.Members.Len() == 0 && v.Room.Adds > v.Room.Limit) {
+			continue
+		}
+		if f := u.later[KeyHash(v.Database, call.Words[v.Key])]; f.deleted || f.shrunk {
+			v.waiveRoom()
+		}
+	}
+}
+
+func (v *Verdict) waiveRoom() {
+	if v.Room.Kind == OverCap {
 		v.Room = Room{}
 		v.Refusable &^= OverCap
 	}

@@ -102,14 +102,11 @@ func (v *Verdict) ReadsTTL() int32 {
 // ReadsTTL is that of the call's last verdict, the only one that can read a TTL.
 func (c *Call) ReadsTTL() int32 { return c.Verdicts[len(c.Verdicts)-1].ReadsTTL() }
 
-// SettlesTTL reports whether the effect, on a key with no TTL, leaves the key
-// with the writer's TTL or gone.
+// SettlesTTL reports whether the effect, on a key with no TTL, gives the key the writer's.
 func (v *Verdict) SettlesTTL() bool {
-	if v.Op == command.Delete {
-		return true
-	}
-	sets := v.Op == command.Expire || (v.Op == command.Write && v.TTL == command.Sets && v.Applied == command.Always)
-	return sets && !v.Fields && v.Expiry.If&(command.XX|command.GT) == 0
+	// GETEX fails on a key of another type.
+	sets := (v.Op == command.Expire && v.Type == command.AnyType) || (v.Op == command.Write && v.TTL == command.Sets && v.Applied == command.Always)
+	return sets && !v.Doubtful && !v.Fields && v.Expiry.If&(command.XX|command.GT) == 0
 }
 
 // ReplacesTTL reports whether the effect, once applied, has done away with the TTL that the key had.

@@ -58,22 +58,23 @@ type RoomCheck struct {
 	members [][]byte
 }
 
-// RoomChecks returns one check for each key in db that the calls may overfill.
-func RoomChecks(calls []policy.Call, db int) (checks []*RoomCheck) {
-	var byKey map[string]*RoomCheck
+// RoomChecks returns one check for each key that the calls may overfill.
+func RoomChecks(calls []policy.Call) (checks []*RoomCheck) {
+	var byKey map[uint64]*RoomCheck
 	for _, call := range calls {
 		for _, v := range call.Verdicts {
-			if v.Room.Kind == 0 || v.Database != db {
+			if v.Room.Kind == 0 {
 				continue
 			}
 			if byKey == nil {
-				byKey = map[string]*RoomCheck{}
+				byKey = map[uint64]*RoomCheck{}
 			}
 			key := call.Words[v.Key]
-			check := byKey[string(key)]
+			hash := policy.KeyHash(v.Database, key)
+			check := byKey[hash]
 			if check == nil {
 				check = &RoomCheck{Key: key, Verdict: v}
-				byKey[string(key)], checks = check, append(checks, check)
+				byKey[hash], checks = check, append(checks, check)
 			} else {
 				check.Verdict.Room.Adds += v.Room.Adds
 			}
@@ -85,14 +86,17 @@ func RoomChecks(calls []policy.Call, db int) (checks []*RoomCheck) {
 	return checks
 }
 
-// AppendRoomCheck appends an EVAL that answers an array holding NoRoom or 0.
-func (c *Compiler) AppendRoomCheck(dst []byte, check *RoomCheck) []byte {
+// AppendRoomCheck appends an EVAL, to run in db, that answers an array holding NoRoom or 0.
+func (c *Compiler) AppendRoomCheck(dst []byte, check *RoomCheck, db int) []byte {
 	v := check.Verdict
 	if len(check.members) > 0 {
 		v.Members = command.Span{Limit: int32(len(check.members)), Step: 1}
 	}
 	c.lua.reset()
 	c.lua.code("local c,k=redis.pcall,KEYS[1]")
+	if v.Database != db {
+		c.lua.code("if c('SELECT',?).err then return{0}end ", int64(v.Database))
+	}
 	c.lua.room(&v, len(check.members), false)
 	c.lua.code("return{0}")
 	dst = c.lua.appendEval(dst, [][]byte{check.Key}, []int32{0}, len(check.members))

@@ -109,8 +109,8 @@ func (c *Compiler) key(word int32) {
 // lift takes off a TTL that keybound added, so that the command meets the key as the application left it.
 func (l *lua) lift(added Window) {
 	if added != (Window{}) {
-		l.code("local p=tonumber(c('PTTL',s))or -1 if p>=?+0 and p<=?+0 and c('PERSIST',s)==1 then t=p end ",
-			max(added.Low.Milliseconds(), 0), added.High.Milliseconds())
+		l.code("local p=tonumber(c('PTTL',s))or ?+0 if p>=?+0 and p<=?+0 and c('PERSIST',s)==1 then t=p end ",
+			min(added.Left, added.High).Milliseconds(), max(added.Low.Milliseconds(), 0), added.High.Milliseconds())
 	}
 }
 

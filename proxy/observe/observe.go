@@ -45,6 +45,8 @@ type Event struct {
 	Type command.Type
 	// End is the end that a push used.
 	End command.End
+	// Clears says that the write is sure to leave the key without a TTL.
+	Clears bool
 	// Fields says that TTL, or a Persist, concerns hash fields.
 	Fields bool
 	// Keep is the bound that the command's own trim leaves.

@@ -37,9 +37,12 @@ func (a *addedTTLs) any() bool { return a.until.Load() != 0 }
 
 // remember notes a TTL that was added at a time, and that renewals may raise to high.
 func (a *addedTTLs) remember(key uint64, at, ttl, high, grace time.Duration) {
-	until := at + grace
-	if int64(until) > a.until.Load() {
-		a.until.Store(int64(until + TickEvery))
+	a.put(key, addedTTL{deadline: at + ttl, high: high, until: at + grace})
+}
+
+func (a *addedTTLs) put(key uint64, entry addedTTL) {
+	if int64(entry.until) > a.until.Load() {
+		a.until.Store(int64(entry.until + TickEvery))
 	}
 	shard := &a.shards[key%addedShards]
 	shard.Lock()
@@ -51,16 +54,28 @@ func (a *addedTTLs) remember(key uint64, at, ttl, high, grace time.Duration) {
 	if shard.young == nil {
 		shard.young = map[uint64]addedTTL{}
 	}
-	shard.young[key] = addedTTL{deadline: at + ttl, high: high, until: until}
-	shard.youngUntil = max(shard.youngUntil, until)
+	shard.young[key] = entry
+	shard.youngUntil = max(shard.youngUntil, entry.until)
 }
 
-func (a *addedTTLs) forget(key uint64) {
+// forget removes the key's entry, and returns it.
+func (a *addedTTLs) forget(key uint64) addedTTL {
 	shard := &a.shards[key%addedShards]
 	shard.Lock()
 	defer shard.Unlock()
-	delete(shard.young, key)
-	delete(shard.old, key)
+	entry := shard.find(key)
+	if entry != (addedTTL{}) {
+		delete(shard.young, key)
+		delete(shard.old, key)
+	}
+	return entry
+}
+
+func (s *addedShard) find(key uint64) addedTTL {
+	if entry, found := s.young[key]; found {
+		return entry
+	}
+	return s.old[key]
 }
 
 // window returns the TTL that was added to the key within its grace, if any.
@@ -71,10 +86,7 @@ func (a *addedTTLs) window(key uint64, now time.Duration) repair.Window {
 	shard := &a.shards[key%addedShards]
 	shard.Lock()
 	defer shard.Unlock()
-	entry, found := shard.young[key]
-	if !found {
-		entry = shard.old[key]
-	}
+	entry := shard.find(key)
 	if now >= entry.until {
 		return repair.Window{}
 	}

@@ -88,6 +88,10 @@ func (s *Session) liftPlainly(link *upstream.Link, at place, call *policy.Call) 
 func (sl *slot) restorePlainly(n *note) {
 	w := &sl.write
 	for _, step := range repair.PlainSteps(w.key(w.source), &policy.Intent{AddTTL: max(w.lifted, n.Carry)}) {
-		sl.follow(step.Command, func(resp.Reply) {})
+		sl.follow(step.Command, func(reply resp.Reply) {
+			if step.Did(reply) != 0 && w.lifted == 0 {
+				n.did |= repair.Carried
+			}
+		})
 	}
 }

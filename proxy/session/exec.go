@@ -79,6 +79,7 @@ func (sl *slot) endExec() (done bool) {
 	default:
 		sl.emit(x.queued)
 		sl.emit(x.outcome(reply))
+		x.abort()
 		done = true
 	}
 	if done = done || (x.opened && x.read == len(x.elements)); done {
@@ -127,6 +128,16 @@ func (sl *slot) openExec() {
 	sl.emit(sl.got)
 }
 
+// abort fails the writes of a transaction that did not run.
+func (x *exec) abort() {
+	for _, element := range x.elements {
+		if element.kind == writing && !element.done {
+			element.write.failed = true
+			element.tell()
+		}
+	}
+}
+
 // outcome is the client's reply to an EXEC that ran nothing.
 func (x *exec) outcome(reply resp.Reply) resp.Reply {
 	const because = "-EXECABORT Transaction discarded because of: "
@@ -153,6 +164,7 @@ func (sl *slot) redirectExec() (done bool) {
 		return true
 	}
 	// The WATCH stayed behind, so nobody can vouch for its keys: they count as changed.
+	x.abort()
 	sl.emit(x.queued)
 	if sl.s.login.RESP3 {
 		sl.emit([]byte("_\r\n"))

@@ -34,7 +34,11 @@ func (s *Session) execute(p *policy.Policy, calls []policy.Call, raws [][]byte, 
 	}
 	db := s.login.DB
 	for i := range calls {
-		calls[i].DB, db = db, selected(&calls[i], db)
+		var known bool
+		calls[i].DB = db
+		if db, known = s.selected(&calls[i], db, p); !known {
+			return mustWait, ""
+		}
 	}
 	h.run.whole.Calls, h.run.whole.Transaction = calls, true
 	p.Decide(&h.run.whole, h.wallTime())
@@ -64,7 +68,12 @@ func (s *Session) execute(p *policy.Policy, calls []policy.Call, raws [][]byte, 
 	sl.at, sl.link, sl.proves = at, link, !s.proved
 	sl.exec = &exec{told: told, watched: s.watch != nil}
 	s.inFlight, sl.commands = s.inFlight+len(calls), sl.commands+len(calls)
-	commands := append(h.compiled[:0], multiCommand...)
+	// MONITOR shows commands as their client spelled them.
+	opening, closing := h.run.raws[0], h.run.raws[len(h.run.raws)-1]
+	if told > 0 {
+		opening = multiCommand
+	}
+	commands := append(h.compiled[:0], opening...)
 	for i := range calls {
 		commands = sl.addElement(commands, &calls[i], raws[i], &h.run.planned[i], p)
 		s.noteSent(&calls[i], p)
@@ -72,7 +81,7 @@ func (s *Session) execute(p *policy.Policy, calls []policy.Call, raws [][]byte, 
 	if s.tx != nil && s.tx.streamed {
 		commands, sl.exec.step = commands[:0], len(calls)+1
 	}
-	h.compiled = append(commands, execCommand...)
+	h.compiled = append(commands, closing...)
 	sl.send(link, h.compiled)
 	s.tx, s.watch = nil, nil
 	return sentOff, ""

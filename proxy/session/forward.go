@@ -27,8 +27,8 @@ func (s *Session) pass(spec *command.Spec, raw []byte) bool {
 
 // send deals with one decided call outside a transaction. It returns false if the call must wait.
 func (s *Session) send(call *policy.Call, raw []byte) bool {
-	if hidesNUL(call) {
-		s.answerError(unknownCommand)
+	if reason := objection(call); reason != "" {
+		s.answerError(reason)
 		return true
 	}
 	if s.confined() {
@@ -70,7 +70,9 @@ func (s *Session) forward(call *policy.Call, raw []byte, kind slotKind) *slot {
 		return nil
 	}
 	sl := s.oweFor(call, kind, link)
-	sl.at = at
+	if sl.at = at; s.cluster != nil && !at.routed {
+		sl.kind, sl.then = following, refuseWhileSubscribed(call.Spec)
+	}
 	sl.send(link, raw)
 	return sl
 }
@@ -135,7 +137,7 @@ func (s *Session) event(p *policy.Policy, spec *command.Spec, v *policy.Verdict,
 	}
 	return observe.Event{
 		Client: s.client, Policy: p, Rule: v.Rule, Command: spec.Name, Key: key, DB: v.Database,
-		Op: v.Op, Type: v.Type, End: v.End, Fields: v.Fields, Keep: v.Keep, TTL: v.WriterTTL,
+		Op: v.Op, Type: v.Type, End: v.End, Clears: v.Op == command.Write && v.TTL == command.Clears, Fields: v.Fields, Keep: v.Keep, TTL: v.WriterTTL,
 		Broken: v.Broken, Suspect: v.Suspect, Limit: v.ValueTTL, Refusable: v.Refusable,
 	}
 }

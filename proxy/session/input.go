@@ -1,10 +1,7 @@
 package session
 
 import (
-	"bytes"
 	"errors"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/keybound/keybound/internal/command"
@@ -157,38 +154,4 @@ func (s *Session) refuseFrame(err error) {
 	}
 	s.answerError("ERR " + err.Error())
 	s.deaf = true
-}
-
-// role is the call's role. A call that Redis will refuse for its arity has none.
-func role(call *policy.Call) command.Role {
-	if call.Spec == nil || call.Spec.Role == command.Plain || !call.Spec.Accepts(len(call.Words)) || hidesNUL(call) {
-		return command.Plain
-	}
-	return call.Spec.Role
-}
-
-const unknownCommand = "ERR unknown command: its name holds a NUL"
-
-// hidesNUL reports whether a command's name goes on after a NUL. Redis may or
-// may not take that for the command, so nobody could follow the conversation.
-func hidesNUL(call *policy.Call) bool {
-	names := call.Words[:1]
-	if call.Spec != nil && strings.Contains(call.Spec.Name, " ") {
-		names = call.Words[:2]
-	}
-	return slices.ContainsFunc(names, func(name []byte) bool { return bytes.IndexByte(name, 0) >= 0 })
-}
-
-// runsScript reports whether the call is a script that may write.
-func runsScript(call *policy.Call) bool {
-	const flags = command.Writes | command.NoScript
-	return stateless(call) && call.Spec.Flags&flags == flags
-}
-
-func blocks(call *policy.Call) bool {
-	return call.Spec == nil || call.Spec.Blocks(call.Words)
-}
-
-func stateless(call *policy.Call) bool {
-	return !blocks(call) && call.Spec.Flags&command.Stateless != 0
 }

@@ -62,8 +62,8 @@ func (s *Session) greeting() (commands [][]byte) {
 	if s.proved || s.login.Authenticated {
 		commands = s.login.Greeting()
 	}
-	if s.client.Name != "" {
-		commands = append(commands, resp.Encode("HELLO", s.protocol(), "SETNAME", s.client.Name))
+	if s.name != "" {
+		commands = append(commands, resp.Encode("HELLO", s.protocol(), "SETNAME", s.name))
 	}
 	return append(commands, s.settings...)
 }

@@ -38,6 +38,17 @@ func (s *Session) confined() bool {
 	return !s.login.RESP3 && slices.ContainsFunc(s.own, func(o *ownLink) bool { return o.any() })
 }
 
+// refuseWhileSubscribed gives a confined client the answer of one Redis, where a node sees another's key first.
+func refuseWhileSubscribed(spec *command.Spec) func(resp.Reply) resp.Reply {
+	return func(reply resp.Reply) resp.Reply {
+		if spec == nil || !isRedirect(reply) {
+			return reply
+		}
+		return redcon.AppendError(nil, "ERR Can't execute '"+strings.ToLower(strings.ReplaceAll(spec.Name, " ", "|"))+
+			"': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context")
+	}
+}
+
 func (sl *slot) owner() *ownLink {
 	o, _ := sl.root().link.Owner.(*ownLink)
 	return o

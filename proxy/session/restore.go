@@ -1,6 +1,8 @@
 package session
 
 import (
+	"bytes"
+
 	"github.com/tidwall/redcon"
 
 	"github.com/keybound/keybound/internal/command"
@@ -142,10 +144,15 @@ func (w *write) applied(n *note) bool {
 // tell gives the observer the write's events.
 func (sl *slot) tell() {
 	s, w := sl.s, &sl.write
-	if w.told || w.failed {
+	if w.told {
 		return
 	}
-	w.told = true
+	if w.told = true; w.failed {
+		if w.taken != (addedTTL{}) {
+			s.hub.added.put(policy.KeyHash(w.db, w.key(w.source)), w.taken)
+		}
+		return
+	}
 	for i := range w.notes {
 		n := &w.notes[i]
 		event := s.event(w.policy, w.spec, &n.Verdict, w.key(n.key))
@@ -185,16 +192,24 @@ func (n *note) settleTrim(length int64) {
 // trackAdded keeps the table of added TTLs true after a write.
 func (sl *slot) trackAdded(n *note, applied bool) {
 	w, added := &sl.write, &sl.s.hub.added
+	if w.policy.Mode == policy.Audit {
+		return
+	}
+	if n.did&repair.Carried != 0 {
+		added.remember(policy.KeyHash(w.db, w.key(w.source)), w.sentAt, n.Carry, n.Carry, w.policy.Grace)
+	}
 	switch {
-	case w.policy.Mode == policy.Audit:
 	case n.did&repair.AddedTTL != 0:
 		high := n.Intent.AddTTL
 		if n.Rule.Sliding {
 			high = n.Rule.LongestAdded()
 		}
 		added.remember(policy.KeyHash(n.Database, w.key(n.key)), w.sentAt, n.Intent.AddTTL, high, n.Rule.Grace)
-	case n.did&repair.Carried != 0:
-		added.remember(policy.KeyHash(w.db, w.key(w.source)), w.sentAt, n.Carry, n.Carry, w.policy.Grace)
+	case n.TTL == command.Clears && n.Intent.AddTTL > 0:
+		// Either the write lost, or it named the key twice and the TTL is noted already.
+	case len(w.notes) == 2 && w.notes[0].Database == w.notes[1].Database && w.notes[1].TTL == command.Inherits &&
+		bytes.Equal(w.key(w.notes[0].key), w.key(w.notes[1].key)):
+		// A key that is renamed to itself keeps its TTL.
 	case applied && n.Rule != nil && n.ReplacesTTL() && added.any():
 		added.forget(policy.KeyHash(n.Database, w.key(n.key)))
 	}

@@ -2,6 +2,7 @@ package session
 
 import (
 	"bytes"
+	"strconv"
 	"time"
 
 	"github.com/keybound/keybound/internal/command"
@@ -73,6 +74,38 @@ func (s *Session) rightsFor(call *policy.Call) (rights repair.Rights, known bool
 	sl.at = at
 	sl.send(link, h.compiler.AppendProbe(nil, call))
 	return 0, false
+}
+
+// selected is the database after a queued call. A SELECT that fails changes none,
+// and must not lead the policy astray, so keybound tries it first; the call must then wait.
+func (s *Session) selected(call *policy.Call, db int, p *policy.Policy) (next int, known bool) {
+	if role(call) != command.Select {
+		return db, true
+	}
+	number, ok := resp.ParseInt(call.Words[1])
+	if !ok || number < 0 {
+		return db, true
+	}
+	switch exists, tried := s.databases[number]; {
+	case exists, number == 0, p.Mode == policy.Audit:
+		return int(number), true
+	case tried:
+		return db, true
+	case !s.idle():
+		return db, false
+	}
+	link, _ := s.ownLinkFor(nil)
+	s.ask(func(reply resp.Reply) {
+		if s.databases == nil {
+			s.databases = map[int64]bool{}
+		}
+		s.databases[number] = !reply.Failed()
+		s.deaf = s.deaf || len(s.databases) > maxRights
+	}).send(link, resp.AppendCommand(nil, call.Words))
+	s.ask(func(reply resp.Reply) {
+		s.deaf = s.deaf || (reply.Failed() && s.databases[number])
+	}).send(link, resp.Encode("SELECT", strconv.Itoa(s.login.DB)))
+	return db, false
 }
 
 var ping = resp.Encode("PING")

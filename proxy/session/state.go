@@ -26,9 +26,13 @@ var (
 // state is what Redis holds for the client's connection, as far as keybound must follow it.
 type state struct {
 	login upstream.Login
+	name  string
 	// proved says that Redis lets the client in. noAuth is its word that it does not.
 	proved bool
 	noAuth []byte
+
+	// databases says of those that a transaction has named whether the user can select them.
+	databases map[int64]bool
 
 	repliesOff, skipReply bool
 	// subscribing says that only subscriptions are in flight, so more may follow.
@@ -142,7 +146,11 @@ func (s *Session) track(sl *slot, call *policy.Call) {
 		})
 	case command.SetName:
 		name := string(words[2])
-		s.onSuccess(sl, false, func() { s.describe(func(c *observe.Client) { c.Name = name }) })
+		s.onSuccess(sl, s.cluster != nil, func() {
+			if s.rename(name); s.cluster != nil {
+				s.closeOthers(sl.root().link)
+			}
+		})
 	case command.SetInfo:
 		if library := string(words[3]); is(words[2], "LIB-NAME") {
 			// Redis 7.0 lacks the command, but the client has said what it is all the same.
@@ -180,9 +188,15 @@ func (s *Session) onSuccess(sl *slot, barrier bool, apply func()) {
 
 func (s *Session) logIn(sl *slot, user, password string) {
 	s.login.User, s.login.Password, s.login.Authenticated = user, password, true
+	s.databases = nil
 	s.prove()
 	s.describe(func(c *observe.Client) { c.User = user })
 	s.closeOthers(sl.root().link)
+}
+
+func (s *Session) rename(name string) {
+	s.name = name
+	s.describe(func(c *observe.Client) { c.Name = name })
 }
 
 func (s *Session) trackHello(sl *slot, words [][]byte) {
@@ -215,7 +229,7 @@ func (s *Session) trackHello(sl *slot, words [][]byte) {
 		s.login.RESP3 = resp3
 		s.prove()
 		if name != nil {
-			s.describe(func(c *observe.Client) { c.Name = *name })
+			s.rename(*name)
 		}
 		if credentials != nil {
 			s.logIn(sl, credentials[0], credentials[1])

@@ -2,6 +2,7 @@ package session
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	"github.com/keybound/keybound/internal/command"
@@ -19,6 +20,12 @@ var (
 	abortCommand = resp.Encode("EXEC", "")
 	replyQueued  = resp.Reply("+QUEUED\r\n")
 )
+
+// complaints are the errors that leave a transaction sound. A server that aborts it has other words.
+var complaints = map[command.Role]string{
+	command.Multi: "-ERR MULTI calls can not be nested\r\n",
+	command.Watch: "-ERR WATCH inside MULTI is not allowed\r\n",
+}
 
 // transaction is a MULTI whose client waits for each command's reply. One that
 // arrives whole never becomes this.
@@ -89,13 +96,10 @@ func (s *Session) queues(call *policy.Call) bool {
 
 // unfitForTransaction is keybound's own error for a queued command, if it has one.
 func (s *Session) unfitForTransaction(call *policy.Call) string {
-	switch spec := call.Spec; {
-	case hidesNUL(call):
-		return unknownCommand
-	case s.cluster != nil && spec != nil && (spec.Spread >= command.AllSame || spec.Role == command.Topology):
+	if spec := call.Spec; s.cluster != nil && spec != nil && (spec.Spread >= command.AllSame || spec.Role == command.Topology) {
 		return "ERR " + spec.Name + " concerns the whole cluster, so it cannot be part of a transaction"
 	}
-	return ""
+	return objection(call)
 }
 
 // findExec extends the run to the transaction's EXEC, if that has arrived.
@@ -205,6 +209,10 @@ func (s *Session) queueCommand(call *policy.Call, raw []byte) bool {
 		// Redis holds this transaction, and must fail it.
 		raw = resp.Encode("unknown")
 	}
+	db, known := s.selected(call, tx.db, tx.policy)
+	if !known {
+		return false
+	}
 	link := s.rehearsalLink(tx)
 	if link == nil {
 		return false
@@ -212,7 +220,7 @@ func (s *Session) queueCommand(call *policy.Call, raw []byte) bool {
 	if s.queues(call) {
 		held := resp.Decode(bytes.Clone(raw))[0]
 		tx.calls, tx.raws = append(tx.calls, policy.Call{Spec: call.Spec, Words: held.Words}), append(tx.raws, held.Raw)
-		tx.db = selected(call, tx.db)
+		tx.db = db
 		if tx.bytes += len(raw); tx.bytes > maxInputBytes {
 			s.deaf = true
 		}
@@ -220,20 +228,19 @@ func (s *Session) queueCommand(call *policy.Call, raw []byte) bool {
 	if tx.streamed {
 		s.owe(passing).send(link, asSent(call, raw))
 	} else {
-		s.rehearse(link, raw)
+		s.rehearse(link, raw, role(call))
 	}
 	return true
 }
 
-func (s *Session) rehearse(link *upstream.Link, raw []byte) {
+func (s *Session) rehearse(link *upstream.Link, raw []byte, kind command.Role) {
 	tx := s.tx
 	sl := s.owe(following)
 	sl.then = func(reply resp.Reply) resp.Reply {
 		if !link.Ready() || isRedirect(reply) {
-			return replyQueued
+			reply = resp.Reply(cmp.Or(complaints[kind], string(replyQueued)))
 		}
-		// Some servers only complain of these two, and others abort.
-		if reply.Failed() && !reply.Is("-ERR MULTI calls can not be nested") && !reply.Is("-ERR WATCH inside MULTI") {
+		if reply.Failed() && string(reply) != complaints[kind] {
 			tx.failed = true
 		}
 		return reply
@@ -249,16 +256,6 @@ func (s *Session) rehearse(link *upstream.Link, raw []byte) {
 	multi.send(link, multiCommand)
 	sl.send(link, raw)
 	s.hide(passing, sl).send(link, tx.discard)
-}
-
-// selected is the database after a queued call.
-func selected(call *policy.Call, db int) int {
-	if role(call) == command.Select {
-		if next, ok := resp.ParseInt(call.Words[1]); ok && next >= 0 {
-			return int(next)
-		}
-	}
-	return db
 }
 
 func (s *Session) execHeld() bool {

@@ -22,6 +22,8 @@ type write struct {
 	// source is the key whose TTL the command reads, and lifted what keybound had added to it.
 	source keySpan
 	lifted time.Duration
+	// taken is what the table of added TTLs gets back if the command fails.
+	taken addedTTL
 	// unwrapping finds the write within the slot's request.
 	unwrapping repair.Unwrapping
 
@@ -54,7 +56,7 @@ func (s *Session) write(call *policy.Call, raw []byte) bool {
 	if !ready {
 		return !s.proved && s.challenge()
 	}
-	if plan.Way > repair.Wrapped && plan.Late != observe.BlockingMove && plan.Late != observe.NoRights {
+	if plan.Way > repair.Wrapped && plan.Late != observe.NoRights {
 		if refusal, known := s.checkRoom([]policy.Call{*call}); !known {
 			return false
 		} else if refusal.Kind != 0 {
@@ -158,7 +160,7 @@ func (sl *slot) prepare(call *policy.Call, plan repair.Plan, at *repair.Situatio
 			s.adding |= 1 << (hash % 64)
 			if v.Op == command.Expire && v.SettlesTTL() {
 				// The next conditional EXPIRE, on any connection, must meet this one's TTL.
-				s.hub.added.forget(hash)
+				w.taken = s.hub.added.forget(hash)
 			}
 		}
 	}
@@ -176,7 +178,7 @@ func (s *Session) checkRoom(calls []policy.Call) (refusal policy.Refusal, known 
 		}
 		return refusal, true
 	}
-	checks := repair.RoomChecks(calls, s.login.DB)
+	checks := repair.RoomChecks(calls)
 	if len(checks) == 0 || !s.idle() {
 		return refusal, len(checks) == 0
 	}
@@ -190,7 +192,7 @@ func (s *Session) checkRoom(calls []policy.Call) (refusal policy.Refusal, known 
 			}
 		})
 		sl.at = place
-		sl.send(link, s.hub.compiler.AppendRoomCheck(nil, check))
+		sl.send(link, s.hub.compiler.AppendRoomCheck(nil, check, s.login.DB))
 	}
 	return refusal, false
 }
