@@ -186,11 +186,14 @@ func (s *stage) connect(t *testing.T, p *proxytest.Proxy, setup proxytest.Setup,
 	raw.Do("HELLO", protocol)
 	if setup.Sharing == session.Always {
 		id := strings.Trim(raw.Do("CLIENT", "ID"), ":\r\n")
-		proxytest.Eventually(t, "a shared link", func() bool {
+		shares := func() bool {
 			raw.Do("CLIENT", "ID")
 			raw.Do("EXISTS", "nothing")
 			return !strings.Contains(s.direct.Do("CLIENT", "LIST", "ID", id), "cmd=exists")
-		})
+		}
+		// The first try only opens the link.
+		shares()
+		proxytest.Eventually(t, "a shared link", shares)
 	}
 	return raw
 }
@@ -247,6 +250,9 @@ func tellStories(t *testing.T, stories []story) {
 // replyReads compares a reply with its short form, in which every kind of null is "nil".
 func replyReads(reply, short string) bool {
 	reply = strings.NewReplacer("$-1\r\n", "nil ", "*-1\r\n", "nil ", "_\r\n", "nil ", "\r\n", " ").Replace(reply)
+	if !strings.Contains(short, "...") {
+		return reply == short+" "
+	}
 	pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(short), `\.\.\.`, ".*") + " $"
 	return regexp.MustCompile(pattern).MatchString(reply)
 }

@@ -169,11 +169,14 @@ func TestWaitWaitsForTheClientsWrite(t *testing.T) {
 				}
 				for wait, answer := range waits {
 					for _, write := range []string{"SET ever:k v", "INCR day:k"} {
+						// Each WAIT asks the replica to acknowledge now, not in a second.
+						const catchUp = "SET ever:sync v; WAIT 1 0; SET ever:sync v; WAIT 1 0"
 						raw := s.client()
-						s.say(s.direct, "SET ever:sync v; "+wait+" 0")
+						s.say(s.direct, catchUp)
 						s.say(replica, "CLIENT PAUSE 60000 WRITE")
 						s.say(raw, write+"; "+wait+" 20 == "+fmt.Sprintf(answer, 0))
 						s.say(replica, "CLIENT UNPAUSE")
+						s.say(s.direct, catchUp)
 						s.say(raw, wait+" 0 == "+fmt.Sprintf(answer, 1))
 					}
 				}

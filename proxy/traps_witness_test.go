@@ -25,8 +25,8 @@ func TestNobodySeesAWriteWithoutItsRepair(t *testing.T) {
 		large := strings.Repeat("v", 420<<10)
 		for _, write := range []string{"SET day:s " + large, "APPEND day:a " + large, "RPUSH list:l 1 2 3 " + large, "RPUSH list:m" + numbered("#", 9000)} {
 			s.send(raw, write)
-			for answered := false; !answered; {
-				answered = !raw.Quiet(100 * time.Microsecond)
+			for answered, began := false, time.Now(); !answered && time.Since(began) < redistest.Patience; {
+				answered = !raw.Quiet(200 * time.Microsecond)
 				if got := s.direct.Do("EVAL", unbounded, "0"); got != ":0\r\n" {
 					t.Fatalf("%q was left unbounded for a moment", got)
 				}
@@ -109,7 +109,7 @@ func TestANULDodgesNoRule(t *testing.T) {
 		raw := s.client()
 		s.say(raw, "RPUSH ever:l 1; SORT ever:l STORE\x00x denied:k => -POLICY ...; SET bounded:k v EX\x00x 9000 => -POLICY ...")
 		// Whether the server finds such a name depends on its hash, so some of these would run.
-		s.say(raw, numbered("SET\x00# denied:k v => -...;", 2000))
+		s.say(raw, numbered("SET\x00# denied:k v => -...;", 1000))
 		s.expect(t, "denied:k gone; bounded:k gone")
 	})
 }

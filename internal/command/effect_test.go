@@ -51,7 +51,8 @@ func describe(call string) string {
 
 func TestEffects(t *testing.T) {
 	for _, c := range []struct{ name, call, want string }{
-		{"a plain SET takes an expiry", "SET k v NX GET", "write k values[v] takes PX"},
+		{"a plain SET takes an expiry", "SET k v", "write k values[v] takes PX"},
+		{"so does a conditional one", "SET k v NX GET", "write k values[v] takes PX"},
 		{"a compared value is no option", "SET k v IFEQ KEEPTTL", "write k values[v] takes PX"},
 		{"KEEPTTL takes none", "SET k v KEEPTTL", "write k values[v]"},
 		{"the last expiry counts", "SET k v EX 1 EX 2", "write k values[v] expiry=2"},

@@ -60,6 +60,11 @@ var (
 )
 
 func set(dst []Effect, args [][]byte) []Effect {
+	if len(args) == 3 {
+		dst, e := add(dst, &replace)
+		e.TakesPX = true
+		return dst
+	}
 	o, ok := setGrammar.read(args, 3)
 	if !ok {
 		return dst

@@ -2,10 +2,10 @@ package proxytest
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/keybound/keybound/internal/redistest"
 	"github.com/keybound/keybound/proxy/observe"
@@ -66,9 +66,10 @@ func (r *Recorder) Unchecked(reason observe.Unchecked) uint64 {
 // Eventually polls until the condition holds, and ends the test if it never does.
 func Eventually(tb testing.TB, what string, holds func() bool) {
 	tb.Helper()
-	for deadline := time.Now().Add(redistest.Patience); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			tb.Fatalf("waited in vain for %s", what)
+	redistest.Eventually(tb, func() error {
+		if holds() {
+			return nil
 		}
-	}
+		return errors.New("waited in vain for " + what)
+	})
 }
