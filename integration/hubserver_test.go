@@ -43,12 +43,14 @@ func playHubServer(t *testing.T, addr string, server *redistest.Server) hubRun {
 
 func TestHubServer(t *testing.T) {
 	for _, binary := range redistest.Binaries() {
-		for _, mode := range []string{"audit", "repair", "enforce"} {
-			t.Run(mode+" before "+binary, func(t *testing.T) {
+		for _, way := range []string{"audit", "repair", "enforce", "enforce --driver=goroutines"} {
+			t.Run(way+" before "+binary, func(t *testing.T) {
 				t.Parallel()
+				words := strings.Fields(way)
+				mode, flags := words[0], words[1:]
 				plain, server := redistest.StartBinary(t, binary), redistest.StartBinary(t, binary)
 				proxy := harness.Serve(t, harness.Options{
-					Upstream: server.URL(), PolicyFile: harness.Path("configs/hub-server.yaml"), Mode: mode,
+					Upstream: server.URL(), PolicyFile: harness.Path("configs/hub-server.yaml"), Mode: mode, Flags: flags,
 				})
 				want, got := playHubServer(t, plain.Addr, plain), playHubServer(t, proxy.Addr, server)
 				if mode != "audit" {

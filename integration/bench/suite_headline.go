@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -33,7 +34,7 @@ func (l *lab) compareGets(s shape) standings {
 
 func measureIdle(l *lab) result {
 	u := l.startRedis()
-	contenders := append(l.peers(u, load{})[1:], l.keybounds(u, load{}, serving{})...)
+	contenders := slices.Concat(l.peers(u, load{})[1:], l.keybounds(u, load{}, serving{}))
 	time.Sleep(2 * l.Duration)
 	r := result{header: []string{"process", "resident MiB"}}
 	for _, c := range contenders {
