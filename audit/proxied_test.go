@@ -21,8 +21,10 @@ import (
 // proxied is a rig whose events come from a real proxy with several loops.
 type proxied struct {
 	*rig
-	addr string
-	app  *redis.Client
+	addr  string
+	app   *redis.Client
+	front *proxy.Server
+	own   redis.UniversalClient
 }
 
 func startProxy(t *testing.T, mode policy.Mode) *proxied {
@@ -40,9 +42,18 @@ func proxyTo(t *testing.T, server *redistest.Server, url string, mode policy.Mod
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	go func() { _ = front.Serve(listener) }()
 	t.Cleanup(func() { _ = front.Shutdown(context.Background()) })
-	p := &proxied{rig: r, addr: listener.Addr().String()}
+	p := &proxied{rig: r, addr: listener.Addr().String(), front: front, own: upstream.Client(0)}
 	p.app = p.client("app")
 	return p
+}
+
+// expect stops the proxy first, since a loop that has stalled may still hold events.
+func (p *proxied) expect(want ...string) *audit.Snapshot {
+	p.tb.Helper()
+	if err := p.front.Shutdown(context.Background()); err != nil {
+		p.tb.Error(err)
+	}
+	return p.rig.expect(want...)
 }
 
 func (p *proxied) client(name string) *redis.Client {
@@ -186,12 +197,8 @@ func TestCorrectCodeRaisesNothing(t *testing.T) {
 func TestTheSlackOfAnApproximateTrimIsNoFindingButGrowthIs(t *testing.T) {
 	t.Parallel()
 	p := startProxy(t, policy.Audit)
-	p.play("XTRIM stream:1 MAXLEN ~ 10")
-	p.settle()
-	p.play("XADD stream:1 * f v" + strings.Repeat("; XADD stream:1 * f v", 108))
-	p.expect()
-	p.play("XADD stream:1 * f v")
-	if f := p.expect("P1 over-cap stream XADD app reported, would be repaired, 1").Findings; len(f) == 1 && f[0].Size != 110 {
+	p.run("PIPELINE XTRIM stream:1 MAXLEN ~ 10" + strings.Repeat(", XADD stream:1 * f v", 109) + strings.Repeat(", XADD stream:2 * f v", 110))
+	if f := p.expect("P1 over-cap stream XADD app reported, would be repaired, 100").Findings; len(f) == 1 && f[0].Size != 110 {
 		t.Errorf("the size is %d", f[0].Size)
 	}
 }
@@ -248,7 +255,7 @@ func TestChecksAndLateRepairsReachEveryNodeOfACluster(t *testing.T) {
 		"P1 over-cap later-list RPUSH app repaired, would be repaired, 30",
 	)
 	for i := range 30 {
-		if ttl, size := p.app.TTL(t.Context(), fmt.Sprint("later:", i)).Val(), p.app.LLen(t.Context(), fmt.Sprint("later-list:", i)).Val(); ttl <= 0 || size != 3 {
+		if ttl, size := p.own.TTL(t.Context(), fmt.Sprint("later:", i)).Val(), p.own.LLen(t.Context(), fmt.Sprint("later-list:", i)).Val(); ttl <= 0 || size != 3 {
 			t.Errorf("key %d has a TTL of %v and %d elements", i, ttl, size)
 		}
 	}

@@ -151,6 +151,10 @@ func (a *Auditor) confirm(s *suspect, action Action) {
 		}
 		return
 	}
+	if s.kind == policy.OverCap && s.excess == 0 && !s.repaired {
+		// No reply told the size, so the first writes may have been within the cap.
+		s.count = min(s.count, uint64(max(1, s.seen.size-s.rule.Cap)))
+	}
 	if s.kind == policy.OverCap && s.would == Rejected {
 		*r.refusable.of(s.kind) += s.count
 	}

@@ -10,6 +10,7 @@ const closeWithin = 10 * time.Second
 
 // Settle returns once all that has gone through the proxy so far has had its
 // grace and been judged. Meanwhile checks are sent as fast as Redis takes them.
+// A loop that stalls can keep events back: to be sure of them, shut the proxy down first.
 func (a *Auditor) Settle(ctx context.Context) error {
 	a.settling.Add(1)
 	defer a.settling.Add(-1)
