@@ -28,7 +28,7 @@ func sure(kind policy.Kinds, e *observe.Event) bool {
 		return e.Size > 0
 	case kind == policy.MissingTTL && e.Op == command.Write:
 		// A list of one element has just been made.
-		return e.Refusable.Has(kind) || (e.Type == command.List && e.Size == 1)
+		return e.Clears || (e.Type == command.List && e.Size == 1)
 	}
 	return false
 }

@@ -111,9 +111,9 @@ func (t *table) add(src *source, hash uint64, key []byte, owed bool) *suspect {
 	} else {
 		t.spare, t.spares = s.sibling, t.spares-1
 	}
-	buffer, bucket := append(s.key[:0], key...), t.bucket(hash)
+	buffer, bucket := s.key[:0], t.bucket(hash)
 	*s = suspect{}
-	s.hash, s.sibling, s.source, s.owed, s.key = hash, *bucket, src, owed, buffer
+	s.hash, s.sibling, s.source, s.owed, s.key = hash, *bucket, src, owed, append(buffer, key...)
 	*bucket = s
 	t.tally(s, 1)
 	return s
