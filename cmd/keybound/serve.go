@@ -24,6 +24,7 @@ type serveCmd struct {
 	Admin         string   `placeholder:"ADDR" help:"Serve the dashboard, /findings, /report, /metrics, /healthz and /readyz here. Off by default."`
 	State         string   `placeholder:"FILE" help:"Keep the findings and the matrix in this file, across restarts."`
 	SweepEvery    duration `placeholder:"DURATION" help:"Sweep at this interval; a dry run in audit mode. Off by default."`
+	SweepRate     uint32   `default:"20000" placeholder:"N" help:"The most keys that a sweep looks at in a second; 0 lifts the limit. Default: ${default}."`
 	ShowKeys      bool     `help:"Add sample keys to findings and reports."`
 	ProtectedMode bool     `default:"true" help:"Refuse other hosts where Redis's protected mode would. On unless =false."`
 	Wait          duration `default:"3s" placeholder:"DURATION" help:"How long to wait for Redis at the start. Default: ${default}."`
@@ -79,6 +80,7 @@ func (c *serveCmd) Run() error {
 	}
 	log.Info("listening", append(append(fields, policyFields(options.Policy)...), zap.String("version", version()))...)
 
+	awaitSweep := s.sweepEvery(running, time.Duration(c.SweepEvery), int(c.SweepRate), c.ShowKeys)
 	for running.Err() == nil {
 		select {
 		case <-hangups:
@@ -86,7 +88,7 @@ func (c *serveCmd) Run() error {
 		case <-running.Done():
 		}
 	}
-	return c.shutDown(s)
+	return c.shutDown(s, awaitSweep)
 }
 
 func (c *serveCmd) stackOptions(log *zap.Logger) (options stackOptions, err error) {
@@ -111,13 +113,15 @@ func (c *serveCmd) stackOptions(log *zap.Logger) (options stackOptions, err erro
 }
 
 // shutDown ends within the drain timeout, or at once on a second signal.
-func (c *serveCmd) shutDown(s *stack) error {
+func (c *serveCmd) shutDown(s *stack, awaitSweep func()) error {
 	patient, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer release()
 	ctx, cancel := context.WithTimeout(patient, time.Duration(c.DrainTimeout))
 	defer cancel()
 
 	s.log.Info("draining", zap.Int("clients", s.proxy.Clients()), zap.Duration("timeout", time.Duration(c.DrainTimeout)))
+	s.drain(ctx)
+	awaitSweep()
 	if err := s.stop(ctx); err != nil {
 		s.log.Error("stopped", zap.Error(err))
 		return exitCode(exitFailed)
