@@ -43,6 +43,7 @@ func TestRun(t *testing.T) {
 		{"a command that never connects is not called clean", "true", nil, 0, []string{"No command reached keybound"}},
 		{"a script is not called clean", `r EVAL "return redis.call('SET', 'job:1', 'v')" 0`, nil, 0, []string{"in what was checked", "1 script call"}},
 		{"a fault that cleanup hides is not called clean", `printf 'SET job:1 v\nDEL job:1\n' | r`, nil, 0, []string{"in what was checked", "1 write under job:<id> and never an expiry"}},
+		{"a write that is flushed away is not called clean", `printf 'INCR job:1\nFLUSHDB\n' | r`, nil, 0, []string{"in what was checked", "1 write flushed away"}},
 		{"an expiry that follows is clean", `printf 'SET job:1 v\nEXPIRE job:1 60\nDEL job:1\n' | r`, nil, 0, []string{"No findings."}},
 		{"a Redis that dies before the check fails", `r SET job:1 v; r SHUTDOWN NOSAVE; true`, nil, 1, []string{"could not be judged"}},
 		{"the mode can be raised", "r SET job:1 v EX 9999", []string{"--mode", "enforce"}, 0, []string{"POLICY ttl-too-long"}},
@@ -52,7 +53,7 @@ func TestRun(t *testing.T) {
 			t.Parallel()
 			policy := jobsPolicy
 			// A script of two steps must get to its second within grace, on a busy machine too.
-			if strings.Contains(c.script, "SHUTDOWN") || strings.Contains(c.script, "DEL") {
+			if strings.Contains(c.script, "SHUTDOWN") || strings.Contains(c.script, "printf") {
 				policy = strings.Replace(policy, "200ms", "2s", 1)
 			}
 			wantEnding(t, harness.Finish(t, gated(t, policy, redistest.Start(t).URL(), c.script, c.flags...)), c.code, c.want...)
@@ -91,7 +92,7 @@ func TestRunKeepsTheDatabaseAndLendsNoCredentials(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t, "--requirepass", "sesame")
 	url := "redis://:sesame@" + server.Addr + "/3"
-	cmd := gated(t, jobsPolicy, url, `env; r PING; REDISCLI_AUTH=sesame r SET job:1 v`)
+	cmd := gated(t, jobsPolicy, url, `env | grep -e ^REDIS_ -e sesame; r PING; REDISCLI_AUTH=sesame r SET job:1 v`)
 	cmd.Env = append(cmd.Env, "KEYBOUND_UPSTREAM="+url, "REDIS_URL="+url)
 	result := harness.Finish(t, cmd)
 	wantEnding(t, result, 1, "NOAUTH", "REDIS_DB=3", "job:<id> (db 3)", "P1 missing-ttl")
