@@ -193,4 +193,3 @@ func unless(holds bool, problem string) string {
 	}
 	return problem
 }
-
