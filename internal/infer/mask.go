@@ -84,11 +84,9 @@ func appendName(dst []byte, parts []part, i int) []byte {
 		return append(dst, "name"...)
 	}
 	for j := i - 1; j >= 0 && parts[j].role != variable; j-- {
-		if p := &parts[j]; p.sense&entity != 0 && (j+2 >= i || j == 0) {
+		if parts[j].sense&entity != 0 && namesID(parts, j, i) {
 			var buffer [longestWord]byte
-			if noun := lower(&buffer, p.text); len(noun) > 0 {
-				return append(append(dst, bytes.TrimSuffix(noun, []byte("s"))...), "ID"...)
-			}
+			return append(append(dst, bytes.TrimSuffix(lower(&buffer, parts[j].text), []byte("s"))...), "ID"...)
 		}
 	}
 	switch {
@@ -98,4 +96,14 @@ func appendName(dst []byte, parts []part, i int) []byte {
 		return append(dst, "token"...)
 	}
 	return append(dst, "id"...)
+}
+
+// namesID reports whether word j says what variable i is the id of. It does in
+// "session:members:<id>" and "api/users/<id>", but not in "device_route:<id>" or
+// "pending_tasks:<id>".
+func namesID(parts []part, j, i int) bool {
+	if j == 0 {
+		return i <= 2 || bytes.Equal(parts[1].text, parts[i-1].text)
+	}
+	return j+2 >= i && (parts[j+1].is('/') || !bytes.HasSuffix(parts[j].text, []byte("s")))
 }
