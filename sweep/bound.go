@@ -67,7 +67,7 @@ func (j *boundJob) next(slice int64) call {
 		}
 	}
 	// A guard's limit would also give a TTL to a key that was made persistent meanwhile.
-	mustExpire := intent.LimitTTL > 0 && intent.LimitTTL != j.plan.byValue
+	mustExpire := intent.LimitTTL > 0 && j.plan.byValue == 0
 	guard := repair.Guard([]byte(j.key), intent)
 	args := append([]any{j.state.Type, sizeCommand, mustExpire, len(texts)}, texts...)
 	for _, arg := range guard.Args {

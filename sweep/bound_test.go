@@ -36,14 +36,15 @@ func TestATTLIsLoweredOnlyWhereTheRuleSaysSo(t *testing.T) {
 		s.lua(`
 			r('SET', 'clamp:long', 1, 'EX', 9000) r('SET', 'clamp:short', 1, 'EX', 100) r('SET', 'clamp:none', 1) r('SET', 'max', 1, 'EX', 9000)
 			r('SET', 'cmd:acked', '{"acked"}', 'EX', 9000) r('SET', 'cmd:sent', 'sent', 'EX', 9000) r('SET', 'cmd:bare', 'acked')
-			r('SET', 'kept:acked', 'acked') r('SET', 'kept:sent', 'sent')`)
+			r('SET', 'kept:acked', 'acked') r('SET', 'kept:sent', 'sent') r('SET', 'both', 'acked')`)
 		report := s.sweep(rules(s.T,
 			`{key: "clamp:<id>", ttl: none, reason: r, max_ttl: 1000s, clamp: true}`,
 			`{key: max, ttl: 1m, max_ttl: 1000s}`,
 			`{key: "cmd:<id>", ttl: 1d, on_value: [{contains: acked, ttl: 1000s}]}`,
 			`{key: "kept:<id>", ttl: none, reason: r, on_value: [{contains: acked, ttl: 1000s}]}`,
-		), "clamp clamp:<id> 1 0", "clamp cmd:<id> 1 0", "backfill cmd:<id> 1 0", "clamp kept:<id> 1 0")
-		for _, key := range []string{"clamp:long", "cmd:acked", "cmd:bare", "kept:acked"} {
+			`{key: both, ttl: none, reason: r, max_ttl: 1000s, clamp: true, on_value: [{contains: acked, ttl: 1h}]}`,
+		), "clamp both 1 0", "clamp clamp:<id> 1 0", "clamp cmd:<id> 1 0", "backfill cmd:<id> 1 0", "clamp kept:<id> 1 0")
+		for _, key := range []string{"clamp:long", "cmd:acked", "cmd:bare", "kept:acked", "both"} {
 			s.wantTTL(key, 900, 1000)
 		}
 		s.wantTTL("clamp:short", 1, 100)
@@ -51,7 +52,7 @@ func TestATTLIsLoweredOnlyWhereTheRuleSaysSo(t *testing.T) {
 		s.wantTTL("cmd:sent", 8000, 9000)
 		s.want("TTL clamp:none", "-1")
 		s.want("TTL kept:sent", "-1")
-		wantLines(s.T, "findings", findingsOf(report), "P2 ttl-too-long max 1 reported", "P2 ttl-too-long clamp:<id> 1 repaired",
+		wantLines(s.T, "findings", findingsOf(report), "P2 ttl-too-long max 1 reported", "P2 ttl-too-long both 1 repaired", "P2 ttl-too-long clamp:<id> 1 repaired",
 			"P2 ttl-too-long cmd:<id> 1 repaired", "P1 missing-ttl cmd:<id> 1 repaired", "P2 ttl-too-long kept:<id> 1 repaired")
 	})
 }

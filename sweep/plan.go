@@ -80,8 +80,10 @@ func (t *target) plan() plan {
 		if p.byValue > 0 {
 			p.AddTTL = min(p.AddTTL, p.byValue)
 		}
-	case broken.Has(policy.TTLTooLong) && p.byValue > 0 && (state.TTL == 0 || state.TTL > p.byValue) && (!rule.Clamp || p.byValue < rule.MaxTTL):
-		p.LimitTTL, p.kinds = p.byValue, policy.TTLTooLong
+	case broken.Has(policy.TTLTooLong) && p.byValue > 0 && (state.TTL == 0 || state.TTL > p.byValue):
+		if p.LimitTTL, p.kinds = p.byValue, policy.TTLTooLong; rule.Clamp {
+			p.LimitTTL = min(p.LimitTTL, rule.MaxTTL)
+		}
 	case broken.Has(policy.TTLTooLong) && rule.Clamp:
 		p.LimitTTL, p.kinds = rule.MaxTTL, policy.TTLTooLong
 	}
