@@ -67,6 +67,9 @@ func (a *Auditor) follow(src *source, e *observe.Event, hash uint64, suspected p
 			case s.source == src && suspected.Has(s.kind):
 				rest &^= s.kind
 				a.join(s, e)
+			case e.Clears && s.kind == policy.MissingTTL && suspected.Has(s.kind) && !s.sure:
+				// The earlier write may have met a TTL, which this one has taken away.
+				table.remove(s)
 			case settled.Has(s.kind) || s.answeredBy(e):
 				a.cancel(s, e)
 			default:

@@ -253,3 +253,10 @@ func TestAFloodLeavesRoomForARareFinding(t *testing.T) {
 		t.Errorf("of %d writes, %d were checked; unchecked: %v", flood, checked, snapshot.Unchecked)
 	}
 }
+
+func TestTheWriteThatDropsATTLIsBlamedAndNotTheOneBeforeIt(t *testing.T) {
+	r := start(t, policy.Audit)
+	r.do("SET counter:1 1 EX 60")
+	r.tell(r.ran(api, "INCR counter:1"), r.ran(worker, "SET counter:1 0"))
+	r.expect("P1 missing-ttl counter SET worker reported, would be repaired, 1")
+}

@@ -156,7 +156,7 @@ func (r *rig) event(client *observe.Client, line string) observe.Event {
 	return observe.Event{
 		Client: client, Policy: r.policy, Rule: v.Rule, Command: unit.Calls[0].Spec.Name, Key: words[v.Key],
 		Op: v.Op, Type: v.Type, End: v.End, Fields: v.Fields, Keep: v.Keep, TTL: v.WriterTTL, Limit: v.ValueTTL,
-		Applied: true, Broken: v.Broken, Suspect: v.Suspect, Refusable: v.Refusable,
+		Clears: v.Op == command.Write && v.TTL == command.Clears, Applied: true, Broken: v.Broken, Suspect: v.Suspect, Refusable: v.Refusable,
 	}
 }
 
