@@ -12,6 +12,7 @@ import (
 	"github.com/keybound/keybound/internal/render"
 	"github.com/keybound/keybound/report"
 	"github.com/keybound/keybound/report/learn"
+	"github.com/keybound/keybound/sweep"
 )
 
 type learnCmd struct {
@@ -69,5 +70,10 @@ func (c learnCmd) readKeys(ctx context.Context, draft *learn.Draft) error {
 	}
 	defer upstream.Close()
 	walk := inspect.Walk{Match: c.Match, Databases: c.DB, Sample: int64(c.Sample), Pace: inspect.NewPace(int(c.Rate))}
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		bar := sweep.Bar{Terminal: os.Stderr}
+		defer bar.Erase()
+		walk.Progress = bar.Draw
+	}
 	return draft.ReadKeys(ctx, upstream, walk)
 }
