@@ -138,12 +138,29 @@ func rightsStories() (stories []story) {
 	}
 	return append(stories,
 		story{name: "rights taken away round the proxy", given: "ACL SETUSER app on >secret ~* +@all",
-			steps: "AUTH app secret; INCR day:a; redis: ACL SETUSER app -@scripting; INCR day:b == :1; INCR day:b == :2; GET day:b; redis: ACL SETUSER app -incr; INCR day:b",
+			steps: "AUTH app secret; INCR day:a; redis: ACL SETUSER app -@scripting; INCR day:b == :1; other: PING; INCR day:b == :2; GET day:b",
 			then:  "day:a 24h; day:b 24h 2"},
 		story{name: "the write's own right taken away", given: "ACL SETUSER app on >secret ~* +@all",
 			steps: "AUTH app secret; INCR day:a; redis: ACL SETUSER app -incr; INCR day:a == -NOPERM ...",
 			then:  "day:a 24h 1"},
 	)
+}
+
+// The proxy learns of the lost right from its own script's failure. Sending the
+// write again would then overtake the read behind it, so the error stands.
+func TestAPipelineThatMeetsALostRightToScriptFailsOnce(t *testing.T) {
+	t.Parallel()
+	eachScene(t, "redis-server", func(t *testing.T, s scene) {
+		s.how.pipelined = true
+		s.say(s.direct, "ACL SETUSER app on >secret ~* +@all")
+		raw := s.client()
+		s.say(raw, "AUTH app secret; INCR day:a")
+		s.say(s.direct, "ACL SETUSER app -@scripting")
+		s.say(raw, "INCR day:b == -NOPERM ...; INCR day:b == -NOPERM ...; GET day:b == nil")
+		s.expect(t, "day:b gone")
+		s.say(raw, "INCR day:b == :1; INCR day:b == :2; GET day:b == $1 2")
+		s.expect(t, "day:b 24h 2")
+	})
 }
 
 func TestAServerThatTakesNoWritesSaysSoItself(t *testing.T) { tellStories(t, closedStories) }
