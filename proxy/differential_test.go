@@ -97,7 +97,7 @@ type pair struct {
 	plain, proxied *redistest.Raw
 	batch          [][]string
 	want, got      []string
-	history []string
+	history        []string
 }
 
 const endOfBatch = "$12\r\nend of batch\r\n"

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// In a shape, K is a key, T a TTL, V a value and N a small number.
+// In a shape, K is a key, W one that no renewal touches, T a TTL, V a value and N a small number.
 var (
 	dataShapes = []string{
 		"GET K", "SET K V", "SET K V NX", "SET K V XX GET", "SET K V NX GET", "SET K V KEEPTTL", "SET K V EX T", "SETEX K T V", "SETNX K V",
@@ -27,8 +27,8 @@ var (
 	// Redis refuses these at once, which aborts a transaction.
 	badShapes   = []string{"NOSUCH V", "GET", "SET K", "MULTI", "WATCH K", "CONFIG NOSUCH"}
 	stateShapes = []string{
-		"HELLO 2 AUTH app app", "HELLO 3 AUTH app app", "AUTH reader reader", "AUTH plain plain", "AUTH app app", "AUTH app wrong", "AUTH app app",
-		"RESET", "WATCH K", "WATCH K K", "UNWATCH", "EXEC", "DISCARD", "SUBSCRIBE a b", "UNSUBSCRIBE",
+		"HELLO 2 AUTH app app", "HELLO 3 AUTH app app", "AUTH reader reader", "AUTH plain plain", "AUTH app app", "AUTH app app",
+		"RESET", "WATCH W", "WATCH W W", "UNWATCH", "EXEC", "DISCARD", "SUBSCRIBE a b", "UNSUBSCRIBE",
 	}
 	databaseShapes = []string{"SELECT 1", "SELECT 0", "SELECT 99", "MOVE K 1", "COPY K K DB 1"}
 )
@@ -46,12 +46,18 @@ type traffic struct {
 
 func (g *traffic) pick(shapes []string) string { return shapes[g.IntN(len(shapes))] }
 
+func (g *traffic) key(rules ...string) string {
+	return fmt.Sprintf("%s:{%d:%d}:%d", g.pick(rules), g.client, g.tag, g.IntN(2))
+}
+
 func (g *traffic) command(shape string) []string {
 	words := strings.Fields(shape)
 	for i, word := range words[1:] {
 		switch word {
 		case "K":
-			word = fmt.Sprintf("%s:{%d:%d}:%d", g.pick([]string{"fixed", "fixed", "sliding", "free"}), g.client, g.tag, g.IntN(2))
+			word = g.key("fixed", "fixed", "sliding", "free")
+		case "W":
+			word = g.key("fixed", "free")
 		case "T":
 			// No two are equal, so GT and LT do not depend on the clock. All are longer than the policy's.
 			g.ttls++
@@ -73,6 +79,10 @@ func (g *traffic) command(shape string) []string {
 func (g *traffic) batch() (commands [][]string) {
 	g.tag = g.IntN(3)
 	add := func(shape string) { commands = append(commands, g.command(shape)) }
+	if g.IntN(10) == 0 {
+		// Behind other commands, Redis 8 would not answer this at all.
+		add("AUTH app wrong")
+	}
 	for range 1 + g.IntN(10) {
 		switch dice := g.IntN(100); {
 		case dice < 12:

@@ -23,8 +23,8 @@ type epollSocket struct {
 }
 
 func (s *epollSocket) attach(fd int) {
-	if sockets := s.loop.sockets; fd >= len(sockets) {
-		s.loop.sockets = append(sockets, make([]*epollSocket, fd+1-len(sockets))...)
+	for fd >= len(s.loop.sockets) {
+		s.loop.sockets = append(s.loop.sockets, nil)
 	}
 	s.fd, s.loop.sockets[fd], s.port.Connected = fd, s, true
 	s.Sync()

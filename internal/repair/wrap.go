@@ -48,10 +48,10 @@ func (c *Compiler) AppendWrapped(dst []byte, call *policy.Call, plan Plan, at *S
 
 // shebang makes Redis admit the script as it would admit the write. Without one
 // it judges the script's first write when that runs, which comes to the same
-// unless the script is queued, or has lifted a TTL by then.
+// unless the script is queued.
 func (l *lua) shebang(spec *command.Spec, at *Situation) {
 	switch {
-	case !at.InTransaction && at.Added == Window{}:
+	case !at.InTransaction:
 	case spec.Flags&command.DenyOOM != 0:
 		l.code("#!lua\n")
 	default:
@@ -79,22 +79,22 @@ func (c *Compiler) wrapOne(call *policy.Call, plan Plan, at *Situation) {
 	if v.DeleteIfEmptied {
 		l.deleteIfEmptied(v.Members, len(call.Words))
 	}
-	lifts := at.Added != Window{} || v.Carry != 0
-	if lifts {
-		l.code("local t,s=-1,")
+	added := at.Added != Window{}
+	if added || v.Carry != 0 {
+		l.code("local s,t,ours=")
 		c.key(v.ReadsTTL())
-		l.lift(at.Added)
+		l.hide(v, at.Added)
 	}
 	// The write's words follow the arguments, whose number is known only at the end.
 	l.code("local r=c(unpack(ARGV,")
 	blank := len(l.text)
 	l.code("     ))")
-	if lifts && v.Op != command.Persist {
+	if (added || v.Carry != 0) && v.Op != command.Persist {
 		l.restore(v)
 	}
 	l.code(luaFailed)
 	intent := plan.Remaining(v)
-	l.repair(call, v, &intent)
+	l.repair(call, v, &intent, added && v.TTL == command.Inherits)
 	l.readBack(call)
 	l.code("return{d,r}")
 	strconv.AppendInt(l.text[:blank], int64(l.count+1), 10)
@@ -106,11 +106,21 @@ func (c *Compiler) key(word int32) {
 	c.lua.code("]")
 }
 
-// lift takes off a TTL that keybound added, so that the command meets the key as the application left it.
-func (l *lua) lift(added Window) {
-	if added != (Window{}) {
-		l.code("local p=tonumber(c('PTTL',s))or ?+0 if p>=?+0 and p<=?+0 and c('PERSIST',s)==1 then t=p end ",
-			min(added.Left, added.High).Milliseconds(), max(added.Low.Milliseconds(), 0), added.High.Milliseconds())
+// hide keeps a TTL that keybound added to the key s from the command. It changes
+// the key only if the command will, so that nobody's WATCH fails for nothing.
+func (l *lua) hide(v *policy.Verdict, added Window) {
+	if added == (Window{}) {
+		return
+	}
+	l.code("t=tonumber(c('PTTL',s))or ?+0 ours=t>=?+0 and t<=?+0 ",
+		min(added.Left, added.High).Milliseconds(), max(added.Low.Milliseconds(), 0), added.High.Milliseconds())
+	switch {
+	case v.TTL == command.Inherits:
+		// The destination sheds it afterwards.
+	case v.Op == command.Expire && !v.Fields && v.Expiry.If&(command.XX|command.GT) != 0:
+		l.code("if ours then return{0,0}end ")
+	default:
+		l.code("if ours then c('PERSIST',s)end ")
 	}
 }
 
@@ -119,7 +129,7 @@ func (l *lua) restore(v *policy.Verdict) {
 	if v.Fields {
 		l.code(FieldsExpire + "if not expiring(s)then ")
 	}
-	l.code("if t>=0 then c('PEXPIRE',s,t,'NX')")
+	l.code("if ours then c('PEXPIRE',s,t,'NX')")
 	if v.Carry != 0 {
 		l.code("elseif c('PEXPIRE',s,?,'NX')==1 then d=16 ", v.Carry.Milliseconds())
 	}
@@ -129,14 +139,17 @@ func (l *lua) restore(v *policy.Verdict) {
 	}
 }
 
-func (l *lua) repair(call *policy.Call, v *policy.Verdict, intent *policy.Intent) {
-	if intent.Empty() && !v.LimitByValue {
+func (l *lua) repair(call *policy.Call, v *policy.Verdict, intent *policy.Intent, sheds bool) {
+	if intent.Empty() && !v.LimitByValue && !sheds {
 		return
 	}
 	l.code(luaTests[v.Applied])
 	if v.DB != 0 {
 		// A SELECT holds for the script alone.
 		l.code("if c('SELECT',?).ok then ", int64(v.Database))
+	}
+	if sheds {
+		l.code("if ours then c('PERSIST',k)end ")
 	}
 	l.expire(intent, v.Type)
 	l.trim(intent, call.Spec.Reply == command.Length && v.Type == command.List)

@@ -80,6 +80,11 @@ func (s *Session) converse(call *policy.Call, raw []byte) bool {
 		return true
 	case command.Wait:
 		return s.wait(call, raw)
+	case command.Auth, command.Hello:
+		// Since 7.2, Redis drops the reply to a wrong password while others wait to be written.
+		if !s.idle() {
+			return false
+		}
 	case command.ReplConf:
 		if len(call.Words) > 1 && (is(call.Words[1], "ACK") || is(call.Words[1], "GETACK")) {
 			// Redis does not answer these.
@@ -188,7 +193,8 @@ func (s *Session) onSuccess(sl *slot, barrier bool, apply func()) {
 
 func (s *Session) logIn(sl *slot, user, password string) {
 	s.login.User, s.login.Password, s.login.Authenticated = user, password, true
-	s.databases = nil
+	// Within EXEC's reply, a dropped error would let the next reply pass for a success.
+	s.databases, s.pinned = nil, s.pinned || sl.parent != nil
 	s.prove()
 	s.describe(func(c *observe.Client) { c.User = user })
 	s.closeOthers(sl.root().link)

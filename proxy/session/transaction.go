@@ -301,7 +301,7 @@ func (s *Session) abandon(call *policy.Call, raw []byte) bool {
 // dropTransaction forgets a transaction that Redis never got, and ends its WATCH.
 func (s *Session) dropTransaction() {
 	if s.watch != nil && !s.watch.link.Dead() {
-		s.hide(passing, nil).send(s.watch.link, unwatchCommand)
+		s.ask(func(resp.Reply) {}).send(s.watch.link, unwatchCommand)
 	}
 	s.tx, s.watch = nil, nil
 }
