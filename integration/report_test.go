@@ -173,6 +173,22 @@ func TestReportKeepsKeysAndClientNamesText(t *testing.T) {
 	}
 }
 
+func TestReportOnTheDashboardHasMemoryAfterAScan(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	if err := server.Client().Set(t.Context(), "job:1", strings.Repeat("v", 3<<20), 0).Err(); err != nil {
+		t.Fatal(err)
+	}
+	proxy := harness.Serve(t, harness.Options{Upstream: server.URL(), Policy: jobsPolicy, Flags: []string{"--sweep-every", "1h"}})
+	harness.Eventually(t, func() error {
+		_, page := proxy.Get("/")
+		if text := rendertest.TextOf(page); !strings.Contains(text, "MiB in 1 key") || !strings.Contains(text, "A scan found 1 key.") {
+			return fmt.Errorf("the dashboard says %q", strings.Fields(text))
+		}
+		return nil
+	})
+}
+
 func TestReportRefusesWrongUse(t *testing.T) {
 	t.Parallel()
 	damaged, silent := harness.WriteFile(t, "damaged", "{"), harness.FreeAddr(t)

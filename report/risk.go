@@ -76,13 +76,18 @@ func newRisk(findings []audit.Finding, row *audit.Row) Risk {
 		Severity: policy.Severity(render.Text(string(first.Severity))), Kind: render.Text(first.Kind), Rule: render.Text(first.Rule),
 		Fixes: []string{},
 	}
+	inTraffic := slices.ContainsFunc(findings, func(f audit.Finding) bool { return f.Command != audit.ScanCommand })
 	for i, f := range findings {
+		if i < linesInRisk {
+			risk.Evidence = append(risk.Evidence, render.Text(sighting(&f)))
+		}
+		// A scan finds what the traffic left behind, so it would count the same faults again.
+		if inTraffic && f.Command == audit.ScanCommand {
+			continue
+		}
 		risk.Count += f.Count
 		if f.LastSeen.After(risk.LastSeen) {
 			risk.LastSeen = f.LastSeen
-		}
-		if i < linesInRisk {
-			risk.Evidence = append(risk.Evidence, render.Text(sighting(&f)))
 		}
 		if fix := sentence(render.Text(f.Fix)); fix != "" && len(risk.Fixes) < linesInRisk && !slices.Contains(risk.Fixes, fix) {
 			risk.Fixes = append(risk.Fixes, fix)

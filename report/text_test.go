@@ -103,6 +103,18 @@ func TestARiskOfManyClientsStaysShort(t *testing.T) {
 	wantText(t, risks[0].Evidence[linesInRisk], "95 more findings")
 }
 
+func TestAScanIsEvidenceAndCountsOnlyWhereTrafficShowedNothing(t *testing.T) {
+	scanned := finding(policy.P1, policy.MissingTTL, "k", audit.ScanCommand, "", 9)
+	scanned.Fix = "the scan's wording"
+	both := risks([]audit.Finding{scanned, finding(policy.P1, policy.MissingTTL, "k", "SET", "web", 2)}, nil, nil)[0]
+	if both.Count != 2 || len(both.Fixes) != 1 || !slices.Contains(both.Evidence, "A scan found 9 keys.") {
+		t.Errorf("with traffic: %+v", both)
+	}
+	if alone := risks([]audit.Finding{scanned}, nil, nil)[0]; alone.Count != 9 || len(alone.Fixes) != 1 {
+		t.Errorf("alone: %+v", alone)
+	}
+}
+
 func TestTheMatrixFitsItsTerminalAndLosesNothing(t *testing.T) {
 	s := shop()
 	s.Rows[0].Writers = audit.Counts{strings.Repeat("#", 200): 1}
