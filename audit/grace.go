@@ -97,6 +97,9 @@ func (a *Auditor) dispatch(ctx context.Context) {
 	tokens, spent := int(g.budget.Tokens()), 0
 	if a.settling.Load() > 0 {
 		tokens = tripSize
+	} else if tokens < tripSize {
+		// In a flood, a few full trips cost less than one for each tick.
+		tokens = 0
 	}
 	g.listed = slices.DeleteFunc(g.listed, func(src *source) bool {
 		src.listed = src.waiting.head != nil
