@@ -43,6 +43,7 @@ func TestRun(t *testing.T) {
 		{"a command that never connects is not called clean", "true", nil, 0, []string{"No command reached keybound"}},
 		{"a script is not called clean", `r EVAL "return redis.call('SET', 'job:1', 'v')" 0`, nil, 0, []string{"in what was checked", "1 script call"}},
 		{"a fault that cleanup hides is not called clean", `printf 'SET job:1 v\nDEL job:1\n' | r`, nil, 0, []string{"in what was checked", "1 write under job:<id> and never an expiry"}},
+		{"a sure fault outlives a flush", `printf 'SET job:1 v\nFLUSHDB\n' | r`, nil, 1, []string{"P1 missing-ttl"}},
 		{"a write that is flushed away is not called clean", `printf 'INCR job:1\nFLUSHDB\n' | r`, nil, 0, []string{"in what was checked", "1 write flushed away"}},
 		{"an expiry that follows is clean", `printf 'SET job:1 v\nEXPIRE job:1 60\nDEL job:1\n' | r`, nil, 0, []string{"No findings."}},
 		{"a Redis that dies before the check fails", `r SET job:1 v; r SHUTDOWN NOSAVE; true`, nil, 1, []string{"could not be judged"}},
