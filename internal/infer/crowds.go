@@ -21,7 +21,8 @@ func foldCrowds(clusters []*cluster) []*cluster {
 			end   func(*shape, int) int
 			apply func([]stretch)
 		}{
-			{(*shape).lastWordOfField, foldField}, {(*shape).fieldEnd, foldField}, {(*shape).tokenEnd, foldField}, {(*shape).keyEnd, foldTail},
+			{(*shape).lastWordOfField, foldField}, {(*shape).fieldEnd, foldField}, {(*shape).tokenEnd, foldField},
+			{(*shape).pathEnd, foldPath}, {(*shape).keyEnd, foldTail},
 		} {
 			rivals := map[string][]stretch{}
 			for _, c := range clusters {
@@ -67,16 +68,19 @@ func (s *shape) fieldEnd(at int) int {
 
 // tokenEnd is the end of a field that may be one token, slashes and all, or 0.
 func (s *shape) tokenEnd(at int) int {
-	end := at
-	for ; end < len(s.parts) && !s.parts[end].endsField(); end++ {
-		if len(s.parts[end].text) > 3 {
-			return 0
-		}
-	}
-	if holdings(s.parts[at:end])&token == 0 {
+	end := s.pathEnd(at)
+	if holdings(s.parts[at:end])&token == 0 || slices.ContainsFunc(s.parts[at:end], func(p part) bool { return len(p.text) > 3 }) {
 		return 0
 	}
 	return end
+}
+
+// pathEnd is the end of a field with all its slashes.
+func (s *shape) pathEnd(at int) int {
+	for at < len(s.parts) && !s.parts[at].endsField() {
+		at++
+	}
+	return at
 }
 
 // lastWordOfField is where "-roster" starts in "guild-<name>-roster", or 0.
@@ -145,18 +149,42 @@ func (s stretch) straysFrom(whole *cluster, usual class) bool {
 	return usual&(name|token|code) != 0 && wordless && s.thin()
 }
 
+// foldPath folds a path in which several steps are free text, so that no one
+// step has rivals enough.
+func foldPath(rivals []stretch) {
+	named := func(s stretch) bool { return holdings(s.text())&name != 0 && !s.parts[s.end-1].isRest() }
+	thinNamed := 0
+	for _, s := range rivals {
+		if s.thin() && named(s) {
+			thinNamed++
+		}
+	}
+	if first := rivals[0]; first.at == 0 || !first.parts[first.at-1].endsField() || thinNamed < 3*manyNamed || thinNamed*3 < len(rivals) {
+		return
+	}
+	for _, s := range rivals {
+		if named(s) || (s.thin() && slices.ContainsFunc(s.text(), func(p part) bool { return p.is('/') })) {
+			s.fold(name)
+		}
+	}
+}
+
 // foldTail folds clusters that share a prefix, and little else.
 func foldTail(rivals []stretch) {
-	thin, flooded := 0, false
+	var flood *cluster // the one that took the keys for which there was no group
+	thin := 0
 	for _, s := range rivals {
 		if s.thin() {
 			thin++
 		}
-		flooded = flooded || (s.flooded && s.end == s.at+1)
+		if s.flooded && s.at > 0 && s.end == s.at+1 {
+			flood = s.cluster
+		}
 	}
 	for _, s := range rivals {
 		// Free text that overflowed has been folded in part already.
-		if (s.thin() && thin >= 2*manyThin) || (flooded && s.at > 0 && s.end == s.at+1 && s.parts[s.at].holds&name != 0) {
+		spilt := flood != nil && holdings(s.text())&(name|token|anything) != 0 && (s.end == s.at+1 || s.added <= flood.added)
+		if spilt || (s.thin() && thin >= 2*manyThin) {
 			s.fold(anything | colons)
 		}
 	}

@@ -161,3 +161,12 @@ func TestKeyspacesGiveTheirTemplatesBack(t *testing.T) {
 		}
 	}
 }
+
+func TestNamesStayHiddenBesideFreeText(t *testing.T) {
+	for _, each := range []int{40, 2000} {
+		got := resolve(t, DefaultLimit, keysOf([]string{"cache:branches:<user>/<slug>:<int>", "etag:/<user>/<slug>/issues/<int>"}, each, 2))
+		if name := regexp.MustCompile(`hunter|dark|olaf|kwame|nguyen|okafor|rossi`).FindString(strings.Join(got, " ")); name != "" || len(got) > 12 {
+			t.Errorf("%d keys each give %q", each, got)
+		}
+	}
+}

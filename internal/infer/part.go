@@ -101,15 +101,11 @@ func conceal(parts []part) []part {
 // those of "john.smith" or "1.5". Where dots or dashes are all that divides a
 // key, only names are joined.
 func coalesce(parts []part) []part {
-	hasFields := false
-	for i := range parts {
-		hasFields = hasFields || parts[i].is(':') || parts[i].is('/') || parts[i].is('|')
-	}
-	out := parts[:0]
+	out, fielded := parts[:0], hasFields(parts)
 	for _, p := range parts {
 		last := len(out) - 1
 		if p.role == variable && last > 0 && out[last-1].role == variable && out[last].role == separator && !out[last].endsField() &&
-			!out[last].is('/') && (hasFields || (out[last-1].holds&name != 0 && p.holds&(name|email) != 0)) {
+			!out[last].is('/') && (fielded || (out[last-1].holds&name != 0 && p.holds&(name|email) != 0)) {
 			last--
 		}
 		if p.role == variable && last >= 0 && out[last].role == variable {
@@ -120,6 +116,15 @@ func coalesce(parts []part) []part {
 		out = append(out, p)
 	}
 	return out
+}
+
+func hasFields(parts []part) bool {
+	for i := range parts {
+		if parts[i].is(':') || parts[i].is('/') || parts[i].is('|') {
+			return true
+		}
+	}
+	return false
 }
 
 // The marks in a signature. No fixed part holds these bytes.

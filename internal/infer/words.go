@@ -12,8 +12,9 @@ const (
 
 // setting is the words that stand in one place of keys that are otherwise alike.
 type setting struct {
-	// keys counts the distinct keys of each doubtful word.
-	keys map[string]int
+	// keys counts the distinct keys of each word, and names has those judged to vary.
+	keys  map[string]int
+	names map[string]bool
 	// known counts fixed words, and the rest the doubtful ones by role.
 	known, shorts, unknowns int
 	// named says that a name, or a flood of words, has been seen here.
@@ -24,32 +25,32 @@ type setting struct {
 // others become variables.
 func judgeWords(clusters []*cluster) []*cluster {
 	for i := range maxParts {
-		settings := map[string]*setting{}
-		// shared counts the keys that start with the same parts, up to and with part i.
-		shared := map[string]int{}
+		// A place is all the settings that start alike, however they go on.
+		settings, places := tally{}, tally{}
+		type doubt struct {
+			*cluster
+			setting, place *setting
+		}
+		var doubts []doubt
 		for _, c := range clusters {
 			if i < len(c.parts) && c.parts[i].role != separator {
-				at := string(appendSetting(nil, c.parts, i))
-				if settings[at] == nil {
-					settings[at] = &setting{keys: map[string]int{}}
-				}
-				settings[at].count(&c.parts[i], len(c.keys))
-				shared[string(appendSignature(nil, c.parts[:i+1]))] += len(c.keys)
-			}
-		}
-		// A word that is a name in one setting is one in all that start alike.
-		names := map[string]bool{}
-		for _, c := range clusters {
-			if i < len(c.parts) && c.parts[i].doubtful() {
-				prefix := string(appendSignature(nil, c.parts[:i+1]))
-				if !settings[string(appendSetting(nil, c.parts, i))].fixes(c.parts, i, shared[prefix]) {
-					names[prefix] = true
+				d := doubt{c, settings.count(appendSetting(nil, c.parts, i), c, i), places.count(appendSignature(nil, c.parts[:i]), c, i)}
+				if c.parts[i].doubtful() {
+					doubts = append(doubts, d)
 				}
 			}
 		}
-		for _, c := range clusters {
-			if i < len(c.parts) && c.parts[i].doubtful() && names[string(appendSignature(nil, c.parts[:i+1]))] {
-				c.parts[i] = variableOf(name)
+		// A word that is a name in one setting is one throughout its place.
+		for _, d := range doubts {
+			text := string(d.parts[i].text)
+			crowded := d.parts[i].role == unknown && i != leadingWord(d.parts) && d.place.unknowns > max(fewNamespaces, d.place.known)
+			if crowded || !d.setting.fixes(d.parts, i, d.place.keys[text]) {
+				d.place.names[text] = true
+			}
+		}
+		for _, d := range doubts {
+			if d.place.names[string(d.parts[i].text)] {
+				d.parts[i] = variableOf(name)
 			}
 		}
 	}
@@ -57,6 +58,20 @@ func judgeWords(clusters []*cluster) []*cluster {
 		c.parts = coalesce(c.parts)
 	}
 	return mergeEqual(clusters)
+}
+
+// tally holds settings by signature.
+type tally map[string]*setting
+
+// count adds part i of the cluster to a setting.
+func (t tally) count(signature []byte, c *cluster, i int) *setting {
+	s := t[string(signature)]
+	if s == nil {
+		s = &setting{keys: map[string]int{}, names: map[string]bool{}}
+		t[string(signature)] = s
+	}
+	s.count(&c.parts[i], len(c.keys))
+	return s
 }
 
 func (s *setting) count(p *part, keys int) {
@@ -92,6 +107,9 @@ func (s *setting) fixes(parts []part, i, keys int) bool {
 		return false
 	case leading:
 		return proven || showable(parts, i)
+	case i >= 2 && parts[i-2].holds&name != 0 && parts[i-1].isOneOf("._- ") && hasFields(parts):
+		// The second half of a full name.
+		return false
 	case i >= 2 && parts[i-2].sense&actor != 0:
 		return proven && s.known > 0
 	}
