@@ -28,7 +28,7 @@ var keyspaces = map[string][]string{
 		"s3/presigned/<sha>", "oauth2.refresh.<base64>",
 	},
 	"a game, with dashes, underscores and hash tags": {
-		"player_<int>_inventory", "player_<int>_xp", "lb-weekly-<date>", "lb-alltime", "{match-<hex8>}-state", "{match-<hex8>}-moves",
+		"player_<int>_inventory", "player_<int>_xp", "lb-weekly-<date>", "lb-overall", "{match-<hex8>}-state", "{match-<hex8>}-moves",
 		"guild-<user>-roster", "presence_<user>", "mmr_<int>", "invite-<nanoid>", "banhammer_<email>", "questProgress_<int>_<small>",
 		"spring:session:sessions:<uuid>", "spring:session:sessions:expires:<uuid>", "spring:session:expirations:<millis>",
 		"laravel_database_cache:<sha>:timer",

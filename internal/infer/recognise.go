@@ -52,8 +52,9 @@ func fits(text []byte, form string) int {
 		return 0
 	}
 	for i := range len(form) {
-		c := text[i]
-		if want := form[i]; !(want == 'x' && isHex(c)) && !(want == '9' && isDigit(c)) && (want != c || want == 'x') {
+		c, want := text[i], form[i]
+		ok := (want == 'x' && isHex(c)) || (want == '9' && isDigit(c)) || (want == c && want != 'x')
+		if !ok {
 			return 0
 		}
 	}

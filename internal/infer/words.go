@@ -97,7 +97,7 @@ func (s *setting) fixes(parts []part, i, keys int) bool {
 	leading, proven := i == leadingWord(parts), keys >= proof
 	switch {
 	case parts[i].role == short:
-		return (leading && proven) || (s.shorts <= fewAbbreviated && !(s.named && !leading))
+		return (leading && proven) || (s.shorts <= fewAbbreviated && (leading || !s.named))
 	case parts[i].sense&mailbox != 0:
 		return keys >= plenty && !s.named && s.unknowns <= fewRivals
 	case leading && !hasWord(parts[i+1:]):

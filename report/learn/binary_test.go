@@ -87,7 +87,7 @@ func TestHubServersTrafficGivesItsTemplatesBack(t *testing.T) {
 			placeholder := regexp.MustCompile(`<[^>]+>`)
 			for got, want := range stands {
 				prefix, _, open := strings.Cut(placeholder.ReplaceAllString(strings.ReplaceAll(want.Templates[0], "...>", ">…"), "*"), "*…")
-				if outline := placeholder.ReplaceAllString(got.Templates[0], "*"); outline != prefix && !(open && strings.HasPrefix(outline, prefix)) {
+				if outline := placeholder.ReplaceAllString(got.Templates[0], "*"); outline != prefix && (!open || !strings.HasPrefix(outline, prefix)) {
 					t.Errorf("%s came back as %s", want.Templates[0], got.Templates[0])
 				}
 			}
