@@ -95,6 +95,16 @@ func (s *epollSocket) Sync() {
 	s.watch(events)
 }
 
+// WriteNow leaves any error for the next write to meet.
+func (s *epollSocket) WriteNow(p []byte) int {
+	n, errno := transfer(unix.SYS_SENDTO, s.fd, p, unix.MSG_NOSIGNAL)
+	if errno != 0 {
+		return 0
+	}
+	s.full = n < len(p)
+	return n
+}
+
 func (s *epollSocket) write() {
 	out := s.port.Out.Bytes()
 	n, errno := transfer(unix.SYS_SENDTO, s.fd, out, unix.MSG_NOSIGNAL)

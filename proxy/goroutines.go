@@ -136,6 +136,9 @@ func (s *goroutineSocket) Sync() {
 	}
 }
 
+// WriteNow writes nothing, since a net.Conn cannot be told not to wait.
+func (s *goroutineSocket) WriteNow([]byte) int { return 0 }
+
 func (s *goroutineSocket) read() {
 	buffer := make([]byte, leastRead)
 	for {

@@ -1,11 +1,11 @@
 package command
 
 var scriptRows = []Spec{
-	change("EVAL", -3, scriptKeys, declared).with(NoScript),
-	change("EVALSHA", -3, scriptKeys, declared).with(NoScript),
+	change("EVAL", -3, scriptKeys, declared).with(NoScript | RunsScript),
+	change("EVALSHA", -3, scriptKeys, declared).with(NoScript | RunsScript),
 	read("EVALSHA_RO", -3, scriptKeys).with(NoScript),
 	read("EVAL_RO", -3, scriptKeys).with(NoScript),
-	change("FCALL", -3, scriptKeys, declared).with(NoScript),
+	change("FCALL", -3, scriptKeys, declared).with(NoScript | RunsScript),
 	read("FCALL_RO", -3, scriptKeys).with(NoScript),
 	own("FUNCTION", -2),
 	control("FUNCTION DELETE", 3).with(Writes).spread(AllSame),

@@ -74,6 +74,10 @@ const (
 	NoScript
 	// EmptiesHash marks HDEL, which a DEL can stand in for when it takes the last fields.
 	EmptiesHash
+	// ClearsFieldTTLs marks a write whose hash fields are left without a TTL of their own.
+	ClearsFieldTTLs
+	// RunsScript marks a command that runs a script which may write.
+	RunsScript
 )
 
 // Role names the commands that change how a conversation goes on.

@@ -96,8 +96,7 @@ func (e *Explanation) compile(call *policy.Call) {
 		e.Note = note
 	}
 	if plan.Way == repair.Wrapped {
-		wrapped, _ := compiler.AppendWrapped(nil, call, plan, &at)
-		e.Sent = commands(wrapped)
+		e.Sent = commands(compiler.AppendWrapped(nil, call, plan, &at))
 		return
 	}
 	var repairs []byte

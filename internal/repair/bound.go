@@ -18,6 +18,8 @@ const (
 	NoRoom Did = 8
 	// Carried means that the TTL which the command carried was added.
 	Carried Did = 16
+	// Untrimmed means that the trim which the write's length calls for has failed.
+	Untrimmed Did = 32
 )
 
 // Kinds is the kinds of finding that were repaired.
@@ -48,11 +50,11 @@ const (
 	luaLimit = "if c('PEXPIRE',k,?,'LT')==1 then d=d+2 end "
 )
 
-// expire appends the code that gives k the TTL that the intent asks for. holds
-// is the key's type, as far as it is known.
-func (l *lua) expire(intent *policy.Intent, holds command.Type) {
+// expire appends the code that gives k the TTL that the intent asks for. mayExpire
+// says that k may be a hash whose fields all have TTLs.
+func (l *lua) expire(intent *policy.Intent, mayExpire bool) {
 	add, renew := intent.AddTTL.Milliseconds(), intent.RenewTTL.Milliseconds()
-	fields := add > 0 && (holds == command.Hash || holds == command.AnyType)
+	fields := add > 0 && mayExpire
 	if fields {
 		l.code(FieldsExpire + "if not expiring(k)then ")
 	}
@@ -73,6 +75,8 @@ func (l *lua) expire(intent *policy.Intent, holds command.Type) {
 	}
 }
 
+func mayBeHash(holds command.Type) bool { return holds == command.Hash || holds == command.AnyType }
+
 // trim appends the code that drops k's oldest elements. told says that r is the list's length.
 func (l *lua) trim(intent *policy.Intent, told bool) {
 	if intent.TrimTo == 0 {
@@ -83,9 +87,10 @@ func (l *lua) trim(intent *policy.Intent, told bool) {
 	case intent.Type == command.Stream:
 		l.code("if(tonumber(c('XTRIM',k,'MAXLEN',?))or 0)>0 then d=d+4 end ", last)
 	case intent.Type == command.ZSet:
-		l.code("if(tonumber(c('ZREMRANGEBYRANK',k,0,?))or 0)>0 then d=d+4 end ", last)
+		l.code("if(tonumber(c('ZREMRANGEBYRANK',k,'0',?))or 0)>0 then d=d+4 end ", last)
 	case told:
-		l.code("if r>?+0 and c('LTRIM',k,?,?).ok then d=d+4 end ", intent.TrimTo, first, last)
+		// A full list is the usual case, so it gets the cheap reply, with no Did bits.
+		l.code("if r>?+0 and c('LTRIM',k,?,?).err then d=d+32 end ", intent.TrimTo, first, last)
 	default:
 		l.code("if(tonumber(c('LLEN',k))or 0)>?+0 and c('LTRIM',k,?,?).ok then d=d+4 end ", intent.TrimTo, first, last)
 	}
@@ -111,7 +116,7 @@ func (l *lua) guard(intent *policy.Intent) {
 		l.word([]byte(intent.Type.String()))
 		l.code(l.refer("if c('TYPE',k).ok~=? then return 0 end "))
 	}
-	l.expire(intent, intent.Type)
+	l.expire(intent, mayBeHash(intent.Type))
 	l.trim(intent, false)
 	l.code("return d")
 }

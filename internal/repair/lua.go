@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,15 +20,30 @@ type lua struct {
 	// args holds count arguments, encoded.
 	args  []byte
 	count int
+	// fixed says that the numbers now coming are the policy's own. They go into
+	// the text, since Redis spends more on an argument than on a few more bytes.
+	fixed bool
 }
 
-func (l *lua) reset() { l.text, l.args, l.count = l.text[:0], l.args[:0], 0 }
+func (l *lua) reset() { *l = lua{text: l.text[:0], args: l.args[:0]} }
 
-// code appends text in which each "?" stands for the next of the numbers.
+// code appends text in which each "?" stands for the next of the numbers: as a
+// string, which is what a command takes, or with "+0" after it as a number.
 func (l *lua) code(text string, numbers ...int64) {
 	for _, n := range numbers {
-		l.number(n)
-		text = l.refer(text)
+		if !l.fixed {
+			l.number(n)
+			text = l.refer(text)
+			continue
+		}
+		at := strings.IndexByte(text, '?')
+		l.text = append(l.text, text[:at]...)
+		var isNumber bool
+		if text, isNumber = strings.CutPrefix(text[at+1:], "+0"); isNumber {
+			l.text = strconv.AppendInt(l.text, n, 10)
+		} else {
+			l.text = append(strconv.AppendInt(append(l.text, '\''), n, 10), '\'')
+		}
 	}
 	l.text = append(l.text, text...)
 }
@@ -38,6 +54,12 @@ func (l *lua) refer(text string) string {
 	l.text = append(append(l.text, before...), "ARGV["...)
 	l.text = append(strconv.AppendInt(l.text, int64(l.count), 10), ']')
 	return after
+}
+
+// insert puts a number into the text.
+func (l *lua) insert(at, n int) {
+	var digits [20]byte
+	l.text = slices.Insert(l.text, at, strconv.AppendInt(digits[:0], int64(n), 10)...)
 }
 
 func (l *lua) number(n int64) {

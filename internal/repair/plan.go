@@ -135,7 +135,7 @@ func (p Plan) Remaining(v *policy.Verdict) policy.Intent {
 
 // AppendWrite appends the write alone, with the repair that it carries.
 func (p Plan) AppendWrite(dst []byte, call *policy.Call) []byte {
-	return p.appendWords(redcon.AppendArray(dst, p.words(call)), call)
+	return p.appendWords(redcon.AppendArray(dst, p.words(call)), call, 0)
 }
 
 func (p Plan) words(call *policy.Call) int {
@@ -145,9 +145,9 @@ func (p Plan) words(call *policy.Call) int {
 	return len(call.Words)
 }
 
-func (p Plan) appendWords(dst []byte, call *policy.Call) []byte {
-	for i, word := range call.Words {
-		if p.Inline == LimitedTTL && int32(i) == call.Verdicts[0].Expiry.Word {
+func (p Plan) appendWords(dst []byte, call *policy.Call, from int) []byte {
+	for i, word := range call.Words[from:] {
+		if p.Inline == LimitedTTL && int32(from+i) == call.Verdicts[0].Expiry.Word {
 			dst = appendNumber(dst, p.expiry)
 		} else {
 			dst = redcon.AppendBulk(dst, word)

@@ -5,8 +5,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tidwall/redcon"
-
 	"github.com/keybound/keybound/internal/command"
 	"github.com/keybound/keybound/internal/resp"
 	"github.com/keybound/keybound/policy"
@@ -18,32 +16,23 @@ type Compiler struct {
 	keys []int32
 }
 
-// Unwrapping finds the plain write at the end of a wrapped one.
-type Unwrapping struct{ words, bytes int }
-
-// Write returns the write that the command wraps.
-func (u Unwrapping) Write(wrapped []byte) []byte {
-	return append(redcon.AppendArray(nil, u.words), wrapped[len(wrapped)-u.bytes:]...)
-}
-
 // AppendWrapped appends the EVAL that runs the write and its repair.
 //
-// The script answers the write's error as it is. Else it answers an array: the
-// Did bits of the call's last verdict (of each, for a write to several keys),
-// then the write's reply, which is left out after NoRoom.
-func (c *Compiler) AppendWrapped(dst []byte, call *policy.Call, plan Plan, at *Situation) ([]byte, Unwrapping) {
+// The script answers as the write did if there is nothing to add and that reply
+// is no array. Else it answers an array: the Did bits of the call's last verdict
+// (of each, for a write to several keys), then the write's reply, which is left
+// out after NoRoom.
+func (c *Compiler) AppendWrapped(dst []byte, call *policy.Call, plan Plan, at *Situation) []byte {
 	c.keys = call.Spec.Keys(c.keys[:0], call.Words)
 	c.lua.reset()
 	c.lua.shebang(call.Spec, at)
+	from := 0
 	if len(call.Verdicts) > 1 && call.Verdicts[0].Op == command.Write {
 		c.lua.wrapMany(call)
 	} else {
-		c.wrapOne(call, plan, at)
+		from = c.wrapOne(call, plan, at)
 	}
-	dst = c.lua.appendEval(dst, call.Words, c.keys, plan.words(call))
-	start := len(dst)
-	dst = plan.appendWords(dst, call)
-	return dst, Unwrapping{words: plan.words(call), bytes: len(dst) - start}
+	return plan.appendWords(c.lua.appendEval(dst, call.Words, c.keys, plan.words(call)-from), call, from)
 }
 
 // shebang makes Redis admit the script as it would admit the write. Without one
@@ -69,7 +58,8 @@ var luaTests = [...]string{
 	command.Untold:   "",
 }
 
-func (c *Compiler) wrapOne(call *policy.Call, plan Plan, at *Situation) {
+// wrapOne returns the first of the write's words that the script takes as arguments.
+func (c *Compiler) wrapOne(call *policy.Call, plan Plan, at *Situation) (from int) {
 	l, v := &c.lua, &call.Verdicts[len(call.Verdicts)-1]
 	l.code("local c,d,k=redis.pcall,0,")
 	c.key(v.Key)
@@ -85,10 +75,15 @@ func (c *Compiler) wrapOne(call *policy.Call, plan Plan, at *Situation) {
 		c.key(v.ReadsTTL())
 		l.hide(v, at.Added)
 	}
-	// The write's words follow the arguments, whose number is known only at the end.
-	l.code("local r=c(unpack(ARGV,")
+	l.code("local r=c(")
+	if v.Key == 1 {
+		from = 2
+		l.text = append(append(append(l.text, '\''), call.Spec.Name...), "',k,"...)
+	}
+	// The write's words follow the other arguments, whose number is known only at the end.
+	l.code("unpack(ARGV,")
 	blank := len(l.text)
-	l.code("     ))")
+	l.code("))")
 	if (added || v.Carry != 0) && v.Op != command.Persist {
 		l.restore(v)
 	}
@@ -96,8 +91,9 @@ func (c *Compiler) wrapOne(call *policy.Call, plan Plan, at *Situation) {
 	intent := plan.Remaining(v)
 	l.repair(call, v, &intent, added && v.TTL == command.Inherits)
 	l.readBack(call)
-	l.code("return{d,r}")
-	strconv.AppendInt(l.text[:blank], int64(l.count+1), 10)
+	l.code("if d==0 and type(r)~='table'then return r end return{d,r}")
+	l.insert(blank, l.count+1)
+	return from
 }
 
 // key appends the entry of KEYS that is the given word of the call.
@@ -151,8 +147,11 @@ func (l *lua) repair(call *policy.Call, v *policy.Verdict, intent *policy.Intent
 	if sheds {
 		l.code("if ours then c('PERSIST',k)end ")
 	}
-	l.expire(intent, v.Type)
-	l.trim(intent, call.Spec.Reply == command.Length && v.Type == command.List)
+	l.fixed = v.Rule == nil || v.Rule.Jitter == 0
+	l.expire(intent, mayBeHash(v.Type) && call.Spec.Flags&command.ClearsFieldTTLs == 0)
+	l.fixed = true
+	l.trim(intent, TellsLength(call.Spec, v))
+	l.fixed = false
 	if v.LimitByValue {
 		l.code("local v=c('TYPE',k).ok=='string'and c('GET',k)if type(v)=='string'then ")
 		for _, on := range v.Rule.OnValue {
@@ -167,6 +166,11 @@ func (l *lua) repair(call *policy.Call, v *policy.Verdict, intent *policy.Intent
 	if luaTests[v.Applied] != "" {
 		l.code("end ")
 	}
+}
+
+// TellsLength reports whether the write answers its list's length, which shows whether there was anything to trim.
+func TellsLength(spec *command.Spec, v *policy.Verdict) bool {
+	return spec.Reply == command.Length && v.Type == command.List
 }
 
 // readBack answers a counter that Lua would round as the string that Redis holds.

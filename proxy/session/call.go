@@ -41,12 +41,6 @@ func hidesNUL(call *policy.Call) bool {
 	return slices.ContainsFunc(names, func(name []byte) bool { return bytes.IndexByte(name, 0) >= 0 })
 }
 
-// runsScript reports whether the call is a script that may write.
-func runsScript(call *policy.Call) bool {
-	const flags = command.Writes | command.NoScript
-	return stateless(call) && call.Spec.Flags&flags == flags
-}
-
 func blocks(call *policy.Call) bool {
 	return call.Spec == nil || call.Spec.Blocks(call.Words)
 }

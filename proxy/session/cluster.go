@@ -68,21 +68,35 @@ func (f *fences) raise(at *place) {
 }
 
 // keysOf is the positions of a call's keys, until the next call.
-func (h *Hub) keysOf(call *policy.Call) []int32 {
-	if h.keys = h.keys[:0]; call.Spec != nil {
-		h.keys = call.Spec.Keys(h.keys, call.Words)
+func (h *Hub) keysOf(spec *command.Spec, words [][]byte) []int32 {
+	if h.keys = h.keys[:0]; spec != nil {
+		h.keys = spec.Keys(h.keys, words)
 	}
 	return h.keys
 }
 
 // locate places a call by its first key. If the others lie elsewhere, Redis says so.
-func (s *Session) locate(call *policy.Call) place {
+func (s *Session) locate(spec *command.Spec, words [][]byte) place {
 	at := place{routed: true, slot: noSlot}
-	if keys := s.hub.keysOf(call); len(keys) > 0 {
-		at.slot, at.many = route.Slot(call.Words[keys[0]]), len(keys) > 1
-		at.writes = call.Spec.Flags&command.Writes != 0
+	if keys := s.hub.keysOf(spec, words); len(keys) > 0 {
+		at.slot, at.many = route.Slot(words[keys[0]]), len(keys) > 1
+		at.writes = spec.Flags&command.Writes != 0
 	}
 	return at
+}
+
+// passInCluster forwards an ordinary read to its node.
+func (s *Session) passInCluster(spec *command.Spec, words [][]byte, raw []byte) bool {
+	at := s.locate(spec, words)
+	link := s.clusterPath(&at, len(raw) <= bulkBytes)
+	if link == nil {
+		return false
+	}
+	s.hub.count(spec)
+	sl := s.owe(passing)
+	sl.at = at
+	sl.send(link, raw)
+	return true
 }
 
 // clusterPath returns the link for a place, or nil if the command must wait until no reply is owed.
@@ -166,7 +180,7 @@ func (s *Session) clusterTransactionLink(calls []policy.Call, shareable bool) (_
 	changesState := false
 	for i := range calls {
 		changesState = changesState || role(&calls[i]) != command.Plain
-		for _, key := range s.hub.keysOf(&calls[i]) {
+		for _, key := range s.hub.keysOf(calls[i].Spec, calls[i].Words) {
 			slot := route.Slot(calls[i].Words[key])
 			if at.slot != noSlot && slot != at.slot {
 				return nil, at, true
@@ -199,7 +213,7 @@ func (s *Session) converseInCluster(call *policy.Call, raw []byte) (handled, sen
 	case spec.Role == command.Topology:
 		s.standAlone(s.forward(call, raw, following), spec)
 	case spec.Role == command.Watch && s.watch != nil:
-		if s.locate(call).slot != s.watch.at.slot {
+		if s.locate(spec, call.Words).slot != s.watch.at.slot {
 			s.answerError(crossSlot)
 			break
 		}

@@ -8,7 +8,10 @@ import (
 )
 
 // pass forwards an ordinary read. Neighbours share one slot, so it allocates nothing.
-func (s *Session) pass(spec *command.Spec, raw []byte) bool {
+func (s *Session) pass(spec *command.Spec, words [][]byte, raw []byte) bool {
+	if s.cluster != nil {
+		return s.passInCluster(spec, words, raw)
+	}
 	link := s.path(0, len(raw) <= bulkBytes)
 	if link == nil {
 		return false
@@ -98,7 +101,7 @@ func (s *Session) noteSent(call *policy.Call, p *policy.Policy) {
 			Applied: true, Broken: policy.Denied, Refusable: policy.Denied,
 		})
 	}
-	if runsScript(call) {
+	if call.Spec != nil && call.Spec.Flags&command.RunsScript != 0 {
 		s.hub.batch.Unchecked[observe.Script]++
 	}
 }

@@ -70,7 +70,7 @@ func (s *Session) advance(input []byte) (used int) {
 		}
 		spec := command.Lookup(words)
 		if s.ordinary(spec, words) {
-			if s.stalled = !s.pass(spec, raw); !s.stalled {
+			if s.stalled = !s.pass(spec, words, raw); !s.stalled {
 				used += size
 			}
 			continue
@@ -87,7 +87,8 @@ func (s *Session) advance(input []byte) (used int) {
 // ordinary reports whether the command is a read that needs nothing but forwarding.
 func (s *Session) ordinary(spec *command.Spec, words [][]byte) bool {
 	return spec != nil && spec.Flags&(command.Stateless|command.Writes) == command.Stateless &&
-		s.proved && s.tx == nil && !s.barrier && !s.repliesOff && !s.skipReply && s.cluster == nil &&
+		s.proved && s.tx == nil && !s.barrier && !s.repliesOff && !s.skipReply &&
+		(s.cluster == nil || (spec.Spread == command.OneNode && !s.confined())) &&
 		len(words[0]) == len(spec.Name) && !spec.Blocks(words) && s.hub.policy.Denies(words) == ""
 }
 

@@ -82,7 +82,7 @@ func (s *Session) linkFor(call *policy.Call, shareable bool) (*upstream.Link, pl
 		// Only a node that holds a subscription knows what to refuse.
 		return s.own[slices.IndexFunc(s.own, func(o *ownLink) bool { return o.any() })].Link, place{}
 	}
-	at := s.locate(call)
+	at := s.locate(call.Spec, call.Words)
 	link := s.clusterPath(&at, shareable)
 	return link, at
 }

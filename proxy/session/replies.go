@@ -41,12 +41,15 @@ func (h *Hub) recycle(sl *slot) {
 			h.recycle(element)
 		}
 	}
-	if h.spare >= maxSpareSlots || cap(sl.out)+cap(sl.got)+cap(sl.request)+cap(sl.write.keys) > 2048 || cap(sl.write.notes) > 4 {
+	w := &sl.write
+	if h.spare >= maxSpareSlots || cap(sl.out)+cap(sl.got)+cap(sl.request)+cap(w.keys)+cap(w.plain) > 4096 || cap(w.notes) > 4 {
 		return
 	}
-	out, got, request, notes, keys := sl.out[:0], sl.got[:0], sl.request[:0], sl.write.notes[:0], sl.write.keys[:0]
-	*sl = slot{}
-	sl.out, sl.got, sl.request, sl.write.notes, sl.write.keys = out, got, request, notes, keys
+	if sl.kind == writing {
+		*w = write{notes: w.notes[:0], keys: w.keys[:0], plain: w.plain[:0]}
+	}
+	sl.progress = progress{}
+	sl.out, sl.got, sl.request = sl.out[:0], sl.got[:0], sl.request[:0]
 	sl.next, h.free = h.free, sl
 	h.spare++
 }
@@ -136,7 +139,7 @@ func (sl *slot) push(p []byte) {
 }
 
 func (s *Session) output(p []byte) {
-	if s.port.Write(p); s.port.Pending() > bulkBytes {
+	if s.port.Write(p); s.port.Pending()+len(p) > bulkBytes {
 		s.bulkUntil = s.hub.now + bulkFor
 		s.wake()
 	}

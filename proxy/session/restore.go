@@ -104,12 +104,12 @@ func (sl *slot) endWrite() (done bool) {
 // has lost the right to run, without overtaking a later command.
 func (sl *slot) mayResend() bool {
 	sl.s.hub.rights.forget()
-	if sl.parent != nil || sl.link.Dead() {
+	if len(sl.write.plain) == 0 || sl.link.Dead() {
 		return false
 	}
 	// Later scripts will be turned away too, and are then sent again in their order.
 	for later := sl.next; later != nil; later = later.next {
-		if later.kind != writing || later.write.plan.Way != repair.Wrapped {
+		if len(later.write.plain) == 0 {
 			return false
 		}
 	}
@@ -120,7 +120,7 @@ func (sl *slot) resend() {
 	s, w := sl.s, &sl.write
 	w.stage, w.plan.Way, w.plan.Late, w.lifted = atStart, repair.Behind, observe.NoRights, 0
 	s.barrier = true
-	sl.send(sl.link, w.unwrapping.Write(sl.request))
+	sl.send(sl.link, w.plain)
 }
 
 // applied reports whether the reply shows that the effect took place.
@@ -166,8 +166,8 @@ func (sl *slot) tell() {
 			event.Broken, event.Suspect, event.Refused = n.Room.Kind, 0, n.Room.Kind
 		case event.Applied:
 			n.did |= w.plan.Inline
-			if w.plan.Way == repair.Guarded || w.plan.Way == repair.Behind {
-				n.settleTrim(event.Size)
+			if repair.TellsLength(w.spec, &n.Verdict) {
+				n.settleTrim(event.Size, w.plan.Way)
 			}
 			event.Repaired = n.did.Kinds()
 			event.Broken |= event.Repaired & policy.TTLTooLong &^ event.Suspect
@@ -182,10 +182,13 @@ func (sl *slot) tell() {
 	}
 }
 
-// settleTrim corrects a plain LTRIM, which answers OK whether or not it dropped anything.
-func (n *note) settleTrim(length int64) {
-	if length > 0 && length <= n.Intent.TrimTo {
+// settleTrim goes by the length that a push answered, since LTRIM does not say whether it dropped anything.
+func (n *note) settleTrim(length int64, way repair.Way) {
+	switch {
+	case n.Intent.TrimTo == 0 || length <= n.Intent.TrimTo:
 		n.did &^= repair.Trimmed
+	case way == repair.Wrapped && n.did&repair.Untrimmed == 0:
+		n.did |= repair.Trimmed
 	}
 }
 

@@ -36,6 +36,8 @@ func (e *end) Sync() {
 	}
 }
 
+func (e *end) WriteNow([]byte) int { return 0 }
+
 type oneRedis struct{ routes *route.Map }
 
 func (r oneRedis) Map() *route.Map { return r.routes }
@@ -226,7 +228,7 @@ var exchanges = []struct{ name, command, reply string }{
 	{"GET", "GET cache:1", "$3\r\nabc\r\n"},
 	{"SET with its own expiry", "SET cache:1 abc EX 10", "+OK\r\n"},
 	{"SET that gets a TTL", "SET cache:1 abc", "+OK\r\n"},
-	{"LPUSH that is wrapped", "LPUSH queue:1 abc", "*2\r\n:4\r\n:4\r\n"},
+	{"LPUSH that is wrapped", "LPUSH queue:1 abc", ":4\r\n"},
 }
 
 func roundTrip(tb testing.TB, command, reply string) func() {

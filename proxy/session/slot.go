@@ -37,6 +37,18 @@ const (
 // slot is the place of one reply, or of several that pass unchanged. It is in
 // the session's list, or is an element of an EXEC in that list, or is hidden.
 type slot struct {
+	progress
+	// got is the current reply, where the slot must have it whole.
+	got []byte
+	// out is the reply, while the client is still owed earlier ones or holds is above zero.
+	out []byte
+	// request is the slot's commands, where they may have to be sent again.
+	request []byte
+	write   write
+}
+
+// progress is the part of a slot that starts at zero each time it is used.
+type progress struct {
 	s    *Session
 	next *slot
 	// parent is the slot that an element or an aside is written through.
@@ -54,23 +66,17 @@ type slot struct {
 	// mute drops the reply. proves says that a reply other than an error shows the client to be let in.
 	mute, proves bool
 	sink         sink
-	got          []byte
 	then         func(resp.Reply) resp.Reply
 	sentAt       time.Duration
 
-	// out is the reply, while the client is still owed earlier ones or holds is above zero.
-	out   []byte
 	holds int
 	// done: all replies have come. lost: they never will, and the conversation ends here.
 	done, lost bool
 
-	// request is the slot's commands, where they may have to be sent again.
-	request []byte
-	at      place
-	detour  detour
-	write   write
-	exec    *exec
-	gather  *gather
+	at     place
+	detour detour
+	exec   *exec
+	gather *gather
 	// confirms is the word that a confirmation starts with.
 	confirms string
 }
@@ -84,9 +90,9 @@ func (sl *slot) send(link *upstream.Link, commands []byte) {
 	link.Send(commands, sl)
 }
 
-// Unseen is how many replies can be passed on without a look.
+// Unseen is how many replies, other than errors, can be passed on without a look.
 func (sl *slot) Unseen() int {
-	if sl.kind != passing || sl.mute || sl.proves || sl.at.routed {
+	if sl.kind != passing || sl.mute || sl.proves {
 		return 0
 	}
 	return sl.frames

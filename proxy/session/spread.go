@@ -23,7 +23,7 @@ func (s *Session) spreads(call *policy.Call) bool {
 	case spec.Spread == command.SplitPairs && (!s.hub.SplitMSET || len(call.Words)%2 == 0):
 		return false
 	}
-	keys := s.hub.keysOf(call)
+	keys := s.hub.keysOf(call.Spec, call.Words)
 	first := route.Slot(call.Words[keys[0]])
 	return slices.ContainsFunc(keys[1:], func(key int32) bool { return route.Slot(call.Words[key]) != first })
 }
@@ -102,7 +102,7 @@ func (s *Session) split(call *policy.Call) bool {
 	for i := range unit.Calls {
 		one, planned := &unit.Calls[i], &h.run.planned[i]
 		part, raw := sl.part(passing), resp.AppendCommand(nil, one.Words)
-		part.at = s.locate(one)
+		part.at = s.locate(one.Spec, one.Words)
 		link := s.ownLink(s.ownerOf(part.at.slot)).Link
 		if len(one.Verdicts) > 0 {
 			s.noteWrite(link)

@@ -24,8 +24,8 @@ type write struct {
 	lifted time.Duration
 	// taken is what the table of added TTLs gets back if the command fails.
 	taken addedTTL
-	// unwrapping finds the write within the slot's request.
-	unwrapping repair.Unwrapping
+	// plain is a wrapped write as its client sent it.
+	plain []byte
 
 	writeReply
 }
@@ -83,9 +83,6 @@ func (s *Session) write(call *policy.Call, raw []byte) bool {
 	} else {
 		sl.prepare(call, plan, &at, s.hub.policy)
 	}
-	if plan.Way == repair.Wrapped && !place.routed {
-		sl.request = append(sl.request, raw...)
-	}
 	sl.send(link, raw)
 	if plan.Late == observe.AfterScript {
 		sl.lookBehind()
@@ -135,8 +132,10 @@ func (sl *slot) compile(dst []byte, call *policy.Call, raw []byte, plan repair.P
 	sl.prepare(call, plan, at, p)
 	switch {
 	case plan.Way == repair.Wrapped:
-		dst, sl.write.unwrapping = sl.s.hub.compiler.AppendWrapped(dst, call, plan, at)
-		return dst
+		if sl.parent == nil && plan.Inline == 0 {
+			sl.write.plain = append(sl.write.plain, raw...)
+		}
+		return sl.s.hub.compiler.AppendWrapped(dst, call, plan, at)
 	case plan.Inline != 0:
 		return plan.AppendWrite(dst, call)
 	}

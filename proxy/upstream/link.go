@@ -12,7 +12,7 @@ import (
 
 // Reader waits on a link for the replies to the commands that it sent.
 type Reader interface {
-	// Unseen is how many of the next replies the reader need not look at.
+	// Unseen is how many of the next replies the reader need not look at, unless they are errors.
 	Unseen() int
 	// Pass hands over that many whole replies or fewer, and reports whether the reader is done.
 	Pass(replies []byte, count int) (done bool)
@@ -162,7 +162,7 @@ func (l *Link) deliver(p []byte) (used int) {
 // pass is the fast way for replies that nobody looks at.
 func (l *Link) pass(p []byte) int {
 	front := l.queue.front()
-	if front == nil || l.Listening {
+	if front == nil || l.Listening || p[0] == resp.Error {
 		return 0
 	}
 	used, count := resp.Whole(p, front.Unseen())

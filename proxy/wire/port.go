@@ -18,7 +18,12 @@ type Socket interface {
 	// Sync brings the socket in line with its port: it writes the output, pauses
 	// or resumes reading, and closes. It must not block.
 	Sync()
+	// WriteNow writes as much as the socket takes without waiting, and calls no handler.
+	WriteNow(p []byte) (written int)
 }
+
+// directBytes is the size from which copying output costs more than a write of its own.
+const directBytes = 32 << 10
 
 // State is how far a port has been closed.
 type State uint8
@@ -56,6 +61,9 @@ type Port struct {
 func (p *Port) Write(b []byte) {
 	if p.broken {
 		return
+	}
+	if len(b) >= directBytes && p.Connected && p.Pending() == 0 {
+		b = b[p.Socket.WriteNow(b):]
 	}
 	p.Out.Write(b)
 	p.touch()
