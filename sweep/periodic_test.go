@@ -30,7 +30,7 @@ func (s *site) periodic(p *policy.Policy, every time.Duration) *copyOfKeybound {
 		Upstream: open(s.T, s.url), Policy: c.policy.Load, Every: every, Log: zap.NewNop(),
 		Done: func(r *sweep.Report) { c.reports <- r }, Failed: func() { c.failures <- struct{}{} },
 	}
-	ctx, cancel := context.WithCancel(s.T.Context())
+	ctx, cancel := context.WithCancel(s.Context())
 	var running sync.WaitGroup
 	running.Go(func() { periodic.Run(ctx) })
 	c.stop = func() {
@@ -54,7 +54,7 @@ func next[T any](t *testing.T, from chan T) (got T) {
 func (s *site) awaitLease() string {
 	s.Helper()
 	for range 3000 {
-		if token := s.Get(s.T.Context(), inspect.LeaseKey).Val(); token != "" {
+		if token := s.Get(s.Context(), inspect.LeaseKey).Val(); token != "" {
 			return token
 		}
 		time.Sleep(10 * time.Millisecond)

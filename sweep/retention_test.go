@@ -155,7 +155,7 @@ func TestRetentionPrunes(t *testing.T) {
 	}
 	onEachServer(t, func(s *site) {
 		for _, c := range cases {
-			s.T.Run(c.name, func(t *testing.T) {
+			s.Run(c.name, func(t *testing.T) {
 				s := at(t, s.server)
 				s.lua(`r('FLUSHALL') ` + c.fill)
 				size := map[byte]string{'z': "ZCARD k", 'l': "LLEN k", 's': "XLEN k"}[c.typ[0]]

@@ -206,7 +206,7 @@ func TestScanLeavesEvictionOrderAlone(t *testing.T) {
 		s.want("CONFIG SET maxmemory-policy allkeys-lfu lfu-log-factor 0 lfu-decay-time 0", "OK")
 		s.lua(`r('SET', 'key:1', 'v') r('RPUSH', 'other', 1) r('RPUSH', 'capped', 1, 2)`)
 		keys := []string{"key:1", "other", "capped"}
-		if s.Do(s.T.Context(), "CLIENT", "NO-TOUCH", "ON").Err() != nil {
+		if s.Do(s.Context(), "CLIENT", "NO-TOUCH", "ON").Err() != nil {
 			keys = keys[:2] // there is no way to read the size that a cap needs
 		}
 		s.run(rules(s.T, anyKey, `{key: capped, type: list, ttl: 1h, cap: 1, overflow: report}`), sweep.Scan)

@@ -50,7 +50,7 @@ func (s *site) lua(script string) {
 	s.Helper()
 	const prelude = `local r, day = redis.call, 86400000 local now = r('TIME')[1] * 1000
 		local function ago(days, plus) return string.format('%.0f', now - days * day + (plus or 0)) end `
-	if err := s.Eval(s.T.Context(), prelude+script+" return 1", nil).Err(); err != nil {
+	if err := s.Eval(s.Context(), prelude+script+" return 1", nil).Err(); err != nil {
 		s.Error(err)
 	}
 }
@@ -69,7 +69,7 @@ func (s *site) answer(command string) string {
 	for word := range strings.FieldsSeq(command) {
 		args = append(args, word)
 	}
-	got, err := s.Do(s.T.Context(), args...).Result()
+	got, err := s.Do(s.Context(), args...).Result()
 	if err != nil {
 		s.Errorf("%s: %v", command, err)
 	}
@@ -78,7 +78,7 @@ func (s *site) answer(command string) string {
 
 func (s *site) wantTTL(key string, low, high float64) {
 	s.Helper()
-	if got := s.PTTL(s.T.Context(), key).Val().Seconds(); got < low || got > high {
+	if got := s.PTTL(s.Context(), key).Val().Seconds(); got < low || got > high {
 		s.Errorf("%s has a TTL of %vs, want %v to %v", key, got, low, high)
 	}
 }
@@ -116,7 +116,7 @@ func open(t *testing.T, url string) *route.Upstream {
 }
 
 func (s *site) try(p *policy.Policy, options sweep.Options) (*sweep.Report, error) {
-	return sweep.Run(s.T.Context(), open(s.T, s.url), p, options)
+	return sweep.Run(s.Context(), open(s.T, s.url), p, options)
 }
 
 func (s *site) runWith(p *policy.Policy, options sweep.Options) *sweep.Report {
