@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/keybound/keybound/internal/command"
 	"github.com/keybound/keybound/policy"
 )
 
@@ -178,6 +179,7 @@ func (a *Auditor) landLook(look *look, asked span, now moment) {
 		a.hold(s, asked.from, now)
 	case !s.repaired && s.confirmedBy(state.Stored):
 		s.seen.size, s.seen.ttl = max(s.seen.size, state.Size), state.TTL
+		s.holds = command.ParseType(state.Type)
 		a.hold(s, asked.from, now)
 	case s.slides && state.TTL > 0:
 		s.renewing = true

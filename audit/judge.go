@@ -121,7 +121,7 @@ func repairable(kind policy.Kinds, e *observe.Event) bool {
 	case policy.MissingTTL:
 		return rule.Lifetime == policy.Added && e.Op != command.Persist
 	case policy.OverCap:
-		return rule.Overflow == policy.TrimOverflow && (rule.Newest != command.NoEnd || e.End != command.NoEnd || rule.Type != "list")
+		return rule.Needs(e.Type, e.End).TrimTo > 0 || (rule.Overflow == policy.TrimOverflow && rule.Type == "" && e.Type == command.AnyType)
 	case policy.TTLTooLong:
 		return !e.Refusable.Has(kind)
 	}

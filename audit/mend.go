@@ -48,7 +48,7 @@ func (s *suspect) needs(p *policy.Policy) policy.Intent {
 	if rule == nil || p.ModeOf(rule) == policy.Audit || rule.Ignore.Has(s.kind) {
 		return policy.Intent{}
 	}
-	needs := rule.Needs(s.end)
+	needs := rule.Needs(s.holds, s.end)
 	switch {
 	case s.renewing && rule.Sliding:
 		return policy.Intent{RenewTTL: needs.AddTTL}

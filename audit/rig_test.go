@@ -193,7 +193,7 @@ func (r *rig) ran(client *observe.Client, line string) observe.Event {
 func (r *rig) repaired(client *observe.Client, line string) observe.Event {
 	r.tb.Helper()
 	e := r.ran(client, line)
-	e.Repaired, e.AddedTTL = policy.MissingTTL, e.Rule.Needs(command.NoEnd).AddTTL
+	e.Repaired, e.AddedTTL = policy.MissingTTL, e.Rule.Needs(command.AnyType, command.NoEnd).AddTTL
 	r.do(fmt.Sprintf("PEXPIRE %s %d", e.Key, e.AddedTTL.Milliseconds()))
 	return e
 }

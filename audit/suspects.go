@@ -40,6 +40,8 @@ type suspect struct {
 	away, rewritten, gone bool
 	late                  observe.Lateness
 	end                   command.End
+	// holds is the key's type, as Redis last showed it.
+	holds command.Type
 	// sure says that the kind held after a write, and that nothing but writes has come since.
 	sure bool
 	// retried says that a repair has had no effect once.

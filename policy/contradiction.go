@@ -99,7 +99,7 @@ func (r *ruleDraft) checkCap() {
 	if !r.given.Has("cap") {
 		return
 	}
-	r.needsType(r.given["cap"], "list", "zset", "stream", "hash", "set")
+	r.onlyFor(true, r.given["cap"], "list", "zset", "stream", "hash", "set")
 	if r.Overflow == TrimOverflow && (r.Type == "hash" || r.Type == "set") {
 		r.given["overflow"].Problem("a %s has no oldest element to trim; write `overflow: reject` or `overflow: report`", r.Type)
 	}

@@ -12,7 +12,9 @@ type followUp struct {
 	// settled: the key gets a TTL. overridden: whatever TTL it had.
 	settled, overridden bool
 	deleted, shrunk     bool
-	persisted, trimmed  bool
+	persisted           bool
+	// trimmed is the type of key that a later trim keeps within the cap.
+	trimmed command.Type
 	// reader is the last command that depends on the key's TTL.
 	reader *Verdict
 }
@@ -74,7 +76,9 @@ func (u *Unit) note(call *Call, v *Verdict) {
 	if v.SettlesTTL() {
 		f.settled, f.overridden = true, f.overridden || v.Expiry.If == 0
 	}
-	f.trimmed = f.trimmed || (v.Rule.bounds(v.Keep) && v.Type.String() == v.Rule.Type)
+	if v.Rule.bounds(v.Keep) {
+		f.trimmed = v.Type
+	}
 	u.later[hash] = f
 }
 
@@ -89,7 +93,7 @@ func (f followUp) credit(v *Verdict, transaction bool) {
 	if f.overridden {
 		v.Intent.RenewTTL = 0
 	}
-	if f.trimmed {
+	if f.trimmed == v.Intent.Type {
 		v.Intent.TrimTo = 0
 	}
 	// A refusal looks no further than its transaction.

@@ -106,18 +106,17 @@ func (r *Rule) judgeLifetime(v *Verdict) {
 }
 
 func (r *Rule) judgeSize(v *Verdict) {
-	grows := v.Adds != 0 || v.Op == command.Script
+	grows := (v.Adds != 0 && v.Type != command.String) || v.Op == command.Script
 	if r.Cap == 0 || !grows || v.Broken.Has(WrongType) || r.bounds(v.Keep) {
 		return
 	}
 	v.Suspect |= OverCap
-	if r.Overflow == RejectOverflow && v.Adds > 0 {
+	if r.Overflow == RejectOverflow && v.Adds > 0 && v.Type.SizeCommand() != "" {
 		v.Refusable |= OverCap
 		v.Room = Room{Kind: OverCap, Limit: r.Cap, Adds: int64(v.Adds)}
 	}
 	if !r.Deferred {
-		needs := r.Needs(v.End)
-		v.Intent.TrimTo, v.Intent.Newest, v.Intent.Type = needs.TrimTo, needs.Newest, needs.Type
+		r.trim(&v.Intent, v.Type, v.End)
 	}
 }
 

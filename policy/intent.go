@@ -30,24 +30,33 @@ type Intent struct {
 func (i *Intent) Empty() bool { return i.AddTTL|i.RenewTTL|i.LimitTTL == 0 && i.TrimTo == 0 }
 
 // Needs is what the rule asks of a key that may have no TTL and too many
-// elements, whatever the mode. pushed is the end of a list that a push used, if any.
-func (r *Rule) Needs(pushed command.End) Intent {
-	intent := Intent{Newest: command.Tail}
+// elements, whatever the mode. holds is the key's type and pushed the end that a
+// push used, as far as they are known.
+func (r *Rule) Needs(holds command.Type, pushed command.End) (intent Intent) {
 	if r.Lifetime == Added && !r.Ignore.Has(MissingTTL) {
 		intent.AddTTL = r.jittered()
 	}
+	r.trim(&intent, holds, pushed)
+	return intent
+}
+
+func (r *Rule) trim(intent *Intent, holds command.Type, pushed command.End) {
 	if r.Cap == 0 || r.Overflow != TrimOverflow || r.Ignore.Has(OverCap) {
-		return intent
+		return
 	}
-	intent.Type = command.ParseType(r.Type)
-	if intent.Type == command.List {
+	if r.Type != "" && r.Type != holds.String() {
+		holds = command.ParseType(r.Type)
+	}
+	switch intent.Type = holds; holds {
+	case command.List:
 		intent.Newest = cmp.Or(r.Newest, pushed)
+	case command.ZSet, command.Stream:
+		intent.Newest = command.Tail
 	}
-	// Trimming a list whose old end is unknown could drop its newest elements.
+	// Where the old end is unknown, a trim could drop the newest elements.
 	if intent.Newest != command.NoEnd {
 		intent.TrimTo = r.Cap
 	}
-	return intent
 }
 
 // LongestAdded is the longest TTL that the rule adds.

@@ -51,6 +51,8 @@ func (r *ruleDraft) lint(f *fileDraft) {
 	}
 	if r.Cap != 0 && r.Overflow == TrimOverflow {
 		switch r.Type {
+		case "":
+			warn("overflow", "with no type, trim drops the oldest elements of any list, zset or stream that matches, and hashes and sets are only reported; add `type:` to say which is meant")
 		case "zset":
 			warn("overflow", "past %d members, trim drops those with the lowest scores, which in a schedule are the jobs due first; write `overflow: reject` or `overflow: report` if it holds work", r.Cap)
 		case "stream":

@@ -42,7 +42,6 @@ var shapeMistakes = []mistake{
 	{"a size is digits", fileWithRules("key: a, ttl: 1h, max_value_bytes: 1MB"), "3:40", "digits only"},
 	{"a cap is not zero", fileWithRules("key: a, ttl: 1h, type: list, overflow: trim, cap: 0"), "3:56", "from 1"},
 	{"a cap needs overflow", fileWithRules("key: a, ttl: 1h, type: list, cap: 5"), "3:40", "no default"},
-	{"a cap needs a type", fileWithRules("key: a, ttl: 1h, overflow: trim, cap: 5"), "3:44", "cap needs a type"},
 	{"overflow needs a cap", fileWithRules("key: a, ttl: 1h, overflow: trim"), "3:33", "needs a cap"},
 	{"clamp needs max_ttl", fileWithRules("key: a, ttl: 1h, clamp: true"), "3:30", "add max_ttl"},
 	{"a misspelt type gets the right one", fileWithRules("key: a, ttl: 1h, type: lsit, cap: 1, overflow: trim"), "3:29", `did you mean "list"?`},

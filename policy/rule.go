@@ -36,7 +36,7 @@ type Rule struct {
 	Clamp          bool
 	OnValue        []OnValue
 
-	// Cap is zero when unset. A rule with a Cap has a Type.
+	// Cap is zero when unset.
 	Cap             int64
 	Overflow        Overflow
 	Newest          command.End

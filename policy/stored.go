@@ -48,7 +48,7 @@ func (r *Rule) Judge(key *Stored) Kinds {
 	if key.Limit > 0 && (key.TTL > key.Limit || key.TTL == 0 && !broken.Has(MissingTTL)) {
 		broken |= TTLTooLong
 	}
-	if r.Cap > 0 && key.Size-key.Slack > r.Cap {
+	if r.Cap > 0 && key.Type != "string" && key.Size-key.Slack > r.Cap {
 		broken |= OverCap
 	}
 	if r.MaxValueBytes > 0 && key.LongestValue > r.MaxValueBytes {

@@ -28,6 +28,8 @@ rules:
   - {key: "headed:<id>", type: list, ttl: 1h, cap: 3, overflow: trim, newest: head}
   - {key: "zset:<id>", type: zset, ttl: 1h, cap: 3, overflow: trim}
   - {key: "stream:<id>", type: stream, ttl: 1h, cap: 3, overflow: trim}
+  - {key: "untyped:<id>", ttl: 1h, cap: 3, overflow: trim}
+  - {key: "full:any:<id>", ttl: 1h, cap: 3, overflow: reject}
   - {key: "reported:<id>", type: list, ttl: 1h, cap: 3, overflow: report}
   - {key: "full:list:<id>", name: full, type: list, ttl: 1h, cap: 3, overflow: reject}
   - {key: "full:set:<id>", type: set, ttl: 1h, cap: 3, overflow: reject}

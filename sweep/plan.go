@@ -69,7 +69,7 @@ func (t *target) plan() plan {
 		return plan{}
 	}
 	// No push was seen, so only the rule can tell a list's newest end.
-	needs := rule.Needs(command.NoEnd)
+	needs := rule.Needs(command.ParseType(state.Type), command.NoEnd)
 	p := plan{Intent: policy.Intent{Type: command.ParseType(state.Type), Newest: needs.Newest}}
 	if !rule.Ignore.Has(policy.TTLTooLong) {
 		p.byValue = state.Limit
