@@ -5,6 +5,7 @@ package resp
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
 )
 
@@ -96,6 +97,15 @@ func (p *Parser) Next(buf []byte, words [][]byte) (all [][]byte, raw []byte, use
 func (p *Parser) readWords(buf []byte, at, count int, words [][]byte, keep bool) (all [][]byte, end int, regular bool, err error) {
 	regular = true
 	for ; count > 0; count-- {
+		// Nearly every word is short, whole and regular.
+		if length, start := shortHeader(buf, at); start > 0 && buf[at] == Bulk {
+			if stop := start + length; stop+1 < len(buf) && buf[stop] == '\r' && buf[stop+1] == '\n' {
+				if at = stop + 2; keep {
+					words = append(words, buf[start:stop])
+				}
+				continue
+			}
+		}
 		length, start, regularHeader, ok := header(buf, at)
 		switch {
 		case start == 0 && len(buf)-at > maxLine:
@@ -128,15 +138,8 @@ func (p *Parser) readWords(buf []byte, at, count int, words [][]byte, keep bool)
 // header reads a line such as "$12\r\n" at buf[at:]. next is 0 if the line is
 // incomplete. Like Redis, it takes any byte after the CR, but calls only LF regular.
 func header(buf []byte, at int) (number int64, next int, regular, ok bool) {
-	if b := buf[at:]; len(b) >= 5 {
-		if d := b[1] - '0'; d <= 9 && b[0] != '\r' {
-			if b[2] == '\r' {
-				return int64(d), at + 4, b[3] == '\n', true
-			}
-			if e := b[2] - '0'; e <= 9 && d != 0 && b[3] == '\r' {
-				return int64(d)*10 + int64(e), at + 5, b[4] == '\n', true
-			}
-		}
+	if length, next := shortHeader(buf, at); next > 0 && buf[at] != '\r' {
+		return int64(length), next, true, true
 	}
 	cr := bytes.IndexByte(buf[at:], '\r')
 	if cr < 0 || at+cr+1 >= len(buf) {
@@ -146,4 +149,21 @@ func header(buf []byte, at int) (number int64, next int, regular, ok bool) {
 		number, ok = ParseInt(buf[at+1 : at+cr])
 	}
 	return number, at + cr + 2, buf[at+cr+1] == '\n', ok
+}
+
+// shortHeader reads a regular line of one or two digits. For any other, next is 0.
+func shortHeader(buf []byte, at int) (number, next int) {
+	if len(buf)-at < 5 {
+		return 0, 0
+	}
+	const crlf = '\r' | '\n'<<8
+	b := binary.LittleEndian.Uint32(buf[at+1:])
+	first, second := byte(b)-'0', byte(b>>8)-'0'
+	if first <= 9 && uint16(b>>8) == crlf {
+		return int(first), at + 4
+	}
+	if first-1 < 9 && second <= 9 && b>>16 == crlf {
+		return int(first*10 + second), at + 5
+	}
+	return 0, 0
 }

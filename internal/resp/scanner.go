@@ -42,6 +42,11 @@ func (s *Scanner) Scan(buf []byte) (used int, err error) {
 			s.inLine = false
 			used += end + 1
 		default:
+			if n, start := shortHeader(buf, used); start > 0 && buf[used] == Bulk && start+n+2 <= len(buf) {
+				s.owed--
+				used = start + n + 2
+				break
+			}
 			n, err := s.value(buf[used:])
 			if n == 0 {
 				return used, err
@@ -95,11 +100,9 @@ func (s *Scanner) value(buf []byte) (used int, err error) {
 // a push, and before anything incomplete or malformed.
 func Whole(buf []byte, most int) (used, replies int) {
 	for ; replies < most && used < len(buf) && buf[used] != Push; replies++ {
-		if buf[used] == Bulk {
-			if n, start, _, ok := header(buf, used); ok && n >= 0 && n+2 <= int64(len(buf)-start) {
-				used = start + int(n) + 2
-				continue
-			}
+		if n, start := shortHeader(buf, used); start > 0 && buf[used] == Bulk && start+n+2 <= len(buf) {
+			used = start + n + 2
+			continue
 		}
 		var scanner Scanner
 		n, err := scanner.Scan(buf[used:])

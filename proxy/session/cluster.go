@@ -85,20 +85,6 @@ func (s *Session) locate(spec *command.Spec, words [][]byte) place {
 	return at
 }
 
-// passInCluster forwards an ordinary read to its node.
-func (s *Session) passInCluster(spec *command.Spec, words [][]byte, raw []byte) bool {
-	at := s.locate(spec, words)
-	link := s.clusterPath(&at, len(raw) <= bulkBytes)
-	if link == nil {
-		return false
-	}
-	s.hub.count(spec)
-	sl := s.owe(passing)
-	sl.at = at
-	sl.send(link, raw)
-	return true
-}
-
 // clusterPath returns the link for a place, or nil if the command must wait until no reply is owed.
 func (s *Session) clusterPath(at *place, shareable bool) *upstream.Link {
 	c, keyless := s.cluster, at.slot == noSlot

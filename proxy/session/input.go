@@ -72,6 +72,7 @@ func (s *Session) advance(input []byte) (used int) {
 		if s.ordinary(spec, words) {
 			if s.stalled = !s.pass(spec, words, raw); !s.stalled {
 				used += size
+				used += s.passMore(input[used:])
 			}
 			continue
 		}
@@ -86,10 +87,13 @@ func (s *Session) advance(input []byte) (used int) {
 
 // ordinary reports whether the command is a read that needs nothing but forwarding.
 func (s *Session) ordinary(spec *command.Spec, words [][]byte) bool {
+	return s.hub.isRead(spec, words) && s.proved && s.tx == nil && !s.barrier && !s.repliesOff && !s.skipReply &&
+		(s.cluster == nil || (spec.Spread == command.OneNode && !s.confined()))
+}
+
+func (h *Hub) isRead(spec *command.Spec, words [][]byte) bool {
 	return spec != nil && spec.Flags&(command.Stateless|command.Writes) == command.Stateless &&
-		s.proved && s.tx == nil && !s.barrier && !s.repliesOff && !s.skipReply &&
-		(s.cluster == nil || (spec.Spread == command.OneNode && !s.confined())) &&
-		len(words[0]) == len(spec.Name) && !spec.Blocks(words) && s.hub.policy.Denies(words) == ""
+		len(words[0]) == len(spec.Name) && !spec.Blocks(words) && h.policy.Denies(words) == ""
 }
 
 // dispatch sends the run's command, and perhaps some that follow it in input. It

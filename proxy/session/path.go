@@ -78,7 +78,7 @@ func (s *Session) linkFor(call *policy.Call, shareable bool) (*upstream.Link, pl
 	if s.cluster == nil {
 		return s.path(0, shareable), place{}
 	}
-	if kind := role(call); s.confined() && kind != command.Subscribe && kind != command.Unsubscribe {
+	if s.confined() && role(call) != command.Subscribe && role(call) != command.Unsubscribe {
 		// Only a node that holds a subscription knows what to refuse.
 		return s.own[slices.IndexFunc(s.own, func(o *ownLink) bool { return o.any() })].Link, place{}
 	}

@@ -30,12 +30,12 @@ func (c *subscriptions) of(word string) *int64 {
 func (c *subscriptions) any() bool { return *c != subscriptions{} }
 
 func (s *Session) listening() bool {
-	return slices.ContainsFunc(s.own, func(o *ownLink) bool { return o.Listening })
+	return s.subscribed && slices.ContainsFunc(s.own, func(o *ownLink) bool { return o.Listening })
 }
 
 // confined reports whether the client is subscribed in RESP2, where Redis takes hardly any command.
 func (s *Session) confined() bool {
-	return !s.login.RESP3 && slices.ContainsFunc(s.own, func(o *ownLink) bool { return o.any() })
+	return s.subscribed && !s.login.RESP3 && slices.ContainsFunc(s.own, func(o *ownLink) bool { return o.any() })
 }
 
 // refuseWhileSubscribed gives a confined client the answer of one Redis, where a node sees another's key first.
@@ -54,7 +54,7 @@ func (sl *slot) owner() *ownLink {
 	return o
 }
 
-func (o *ownLink) monitor() { o.monitoring, o.Listening = true, true }
+func (o *ownLink) monitor() { o.monitoring, o.Listening, o.s.subscribed = true, true, true }
 
 func (s *Session) trackSubscription(sl *slot, call *policy.Call) {
 	s.subscribing = (s.subscribing || !s.barrier) && call.Spec.Role == command.Subscribe && s.cluster == nil && sl.parent == nil
@@ -82,7 +82,7 @@ func (sl *slot) confirm() {
 		count -= o.channels + o.patterns - *mine
 	}
 	*mine = count
-	o.Listening = o.monitoring || o.any()
+	o.Listening, s.subscribed = o.monitoring || o.any(), true
 
 	if s.cluster != nil && mine == &o.shards {
 		if sl.aside {

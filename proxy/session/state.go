@@ -37,7 +37,9 @@ type state struct {
 	repliesOff, skipReply bool
 	// subscribing says that only subscriptions are in flight, so more may follow.
 	subscribing bool
-	watch       *watch
+	// subscribed says that the client has listened to anything, which spares the others from looking.
+	subscribed bool
+	watch      *watch
 	// settings are the commands that pinned the client, for the other nodes of a cluster.
 	settings [][]byte
 }

@@ -105,9 +105,6 @@ func (l *Link) Send(commands []byte, reader Reader) {
 	}
 }
 
-// Last is the reader that was queued last, or nil.
-func (l *Link) Last() Reader { return l.queue.back() }
-
 // Ready reports whether the link is connected and greeted.
 func (l *Link) Ready() bool { return l.Port.Connected && l.greeting == 0 && !l.Dead() }
 

@@ -66,7 +66,7 @@ func (l *Link) Retire() { l.retired = true }
 // Tend closes the idle links, but keeps alive those that a WAIT may need.
 func (p *Pool) Tend(now time.Duration) {
 	for _, link := range p.all {
-		idle := link.Last() == nil
+		idle := link.queue.front() == nil
 		switch {
 		case link.Dead() || now-link.Used < idleLimit:
 		case link.Writers == 0 && (idle || link.retired):

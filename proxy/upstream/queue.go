@@ -37,10 +37,3 @@ func (q *queue) front() Reader {
 	}
 	return *q.at(0)
 }
-
-func (q *queue) back() Reader {
-	if q.size == 0 {
-		return nil
-	}
-	return *q.at(q.size - 1)
-}
