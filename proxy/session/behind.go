@@ -34,8 +34,9 @@ func (sl *slot) afterwards(then func(resp.Reply)) func(resp.Reply) resp.Reply {
 // scripts set their own, and then need no second round trip.
 func (sl *slot) lookBehind() {
 	w := &sl.write
-	// In a cluster, the script and the question may be redirected apart.
-	if sl.at.routed {
+	// In a cluster, the script and the question may be redirected apart. For a
+	// client that caches, the question would make Redis track the key.
+	if sl.at.routed || sl.s.pinned {
 		return
 	}
 	asked := 0
