@@ -17,7 +17,7 @@ archives:
       - README*
       - LICENSE*
       - CHANGELOG.md
-      - docs/**/*
+      - docs/*
       - configs/*.{yaml,yml,json}
       - {src: deploy/completions/keybound.*, dst: completions, strip_parent: true}
 
