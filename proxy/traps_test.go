@@ -70,6 +70,7 @@ var failureStories = []story{
 	{name: "bad syntax gets Redis's own error", given: "SET day:k old",
 		steps: "SET day:k; SET day:k v EX; SET day:k v NOSUCH; SET day:k v EX 0; SET day:k v NX XX; MSET day:k v day:l; HSET day:h f; LPUSH day:l; EXPIRE day:k x; RESTORE day:r 0 junk",
 		then:  "day:k forever old; day:l gone; day:h gone; day:r gone"},
+	{name: "a bad EXPIRE still fails behind an added TTL", steps: "INCR day:k; EXPIRE day:k 60 XX NOSUCH; EXPIRE day:k 60 GT LT", then: "day:k 24h"},
 	{name: "a bad command aborts its transaction", steps: "MULTI; INCR day:k; NOSUCH; INCR day:k; EXEC == -EXECABORT ...; MULTI; INCR day:k; LPUSH day:l; EXEC",
 		then: "day:k gone"},
 	{name: "a comparison that fails", needs: "SET k v IFEQ v", given: "SET day:k old",

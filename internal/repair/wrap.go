@@ -113,7 +113,7 @@ func (l *lua) hide(v *policy.Verdict, added Window) {
 	switch {
 	case v.TTL == command.Inherits:
 		// The destination sheds it afterwards.
-	case v.Op == command.Expire && !v.Fields && v.Expiry.If&(command.XX|command.GT) != 0:
+	case v.Op == command.Expire && !v.Fields && !v.Doubtful && v.Expiry.If&(command.XX|command.GT) != 0:
 		l.code("if ours then return{0,0}end ")
 	default:
 		l.code("if ours then c('PERSIST',s)end ")

@@ -2,13 +2,11 @@ package session
 
 import (
 	"bytes"
-	"cmp"
 	"slices"
 
 	"github.com/keybound/keybound/internal/command"
 	"github.com/keybound/keybound/internal/resp"
 	"github.com/keybound/keybound/policy"
-	"github.com/keybound/keybound/proxy/upstream"
 )
 
 var (
@@ -18,22 +16,18 @@ var (
 	unwatchCommand = resp.Encode("UNWATCH")
 	// abortCommand ends a transaction whatever the user's rights: an EXEC that is refused discards it.
 	abortCommand = resp.Encode("EXEC", "")
-	replyQueued  = resp.Reply("+QUEUED\r\n")
+	// failingCommand is refused when it is queued, which dooms its transaction.
+	failingCommand = resp.Encode("ECHO")
+	replyQueued    = resp.Reply("+QUEUED\r\n")
 )
-
-// complaints are the errors that leave a transaction sound. A server that aborts it has other words.
-var complaints = map[command.Role]string{
-	command.Multi: "-ERR MULTI calls can not be nested\r\n",
-	command.Watch: "-ERR WATCH inside MULTI is not allowed\r\n",
-}
 
 // transaction is a MULTI whose client waits for each command's reply. One that
 // arrives whole never becomes this.
 //
-// The policy decides on a whole transaction, so keybound holds the commands until
-// EXEC. To give each the answer that Redis would (QUEUED, NOPERM, OOM), it
-// rehearses it: MULTI, the command, DISCARD. Audit mode changes nothing, so there
-// the commands stream to Redis as they come.
+// Its commands stream to Redis as they come, until one may have to be altered.
+// The policy decides that on the whole transaction, so keybound then takes back
+// what it sent, and holds all until EXEC. To give each command the answer that
+// Redis would (QUEUED, NOPERM, OOM), it rehearses it: MULTI, the command, DISCARD.
 type transaction struct {
 	policy   *policy.Policy
 	streamed bool
@@ -68,7 +62,7 @@ func (s *Session) transact(input []byte) int {
 	case s.tx == nil:
 		sent = s.beginTransaction(call, raw)
 	case kind == command.Exec:
-		sent = s.execHeld()
+		sent = s.execHeld(raw)
 	case kind == command.Discard || endsAbruptly(call):
 		sent = s.abandon(call, raw)
 	default:
@@ -141,59 +135,16 @@ func (s *Session) sendWhole() outcome {
 	return result
 }
 
-func (s *Session) beginTransaction(call *policy.Call, raw []byte) bool {
-	p := s.hub.policy
-	tx := &transaction{policy: p, streamed: p.Mode == policy.Audit && s.cluster == nil, db: s.login.DB, discard: discardCommand}
-	link := s.rehearsalLink(tx)
-	if link == nil {
-		return false
-	}
-	sl := s.oweFor(call, following, link)
-	s.barrier = true
-	sl.then = func(reply resp.Reply) resp.Reply {
-		if !link.Ready() && s.proved && !tx.streamed {
-			reply = replyOK
-		}
-		if !reply.Failed() {
-			s.tx = tx
-		}
-		return reply
-	}
-	sl.send(link, raw)
-	if tx.streamed {
-		return true
-	}
-	discard := s.hide(following, sl)
-	discard.then = func(reply resp.Reply) resp.Reply {
-		if reply.Failed() && s.tx == tx && link.Ready() {
-			tx.discard = abortCommand
-			s.hide(passing, sl).send(link, abortCommand)
-		}
-		return nil
-	}
-	discard.send(link, discardCommand)
-	return true
-}
-
-// rehearsalLink is where the transaction's commands go before EXEC, or nil if they must wait.
-func (s *Session) rehearsalLink(tx *transaction) *upstream.Link {
-	var link *upstream.Link
-	if s.cluster == nil {
-		link = s.path(0, false)
-	} else {
-		link = s.clusterPath(&place{slot: noSlot}, false)
-	}
-	if link != nil && s.watch != nil && !tx.streamed {
-		// A DISCARD would end the WATCH.
-		return s.scratchLink(s.watch.link.Port.Addr).Link
-	}
-	return link
-}
-
 func (s *Session) queueCommand(call *policy.Call, raw []byte) bool {
 	r, tx := &s.hub.run, s.tx
 	call.DB, r.Transaction = tx.db, true
 	tx.policy.Decide(&r.Unit, s.hub.wallTime())
+	if tx.streamed && tx.policy.Mode != policy.Audit && mayBeAltered(call) {
+		if s.idle() {
+			s.takeBack(tx, s.path(0, false), s.ask(func(resp.Reply) {}))
+		}
+		return false
+	}
 	if call.Refusal.OnSight() {
 		tx.failed = true
 		s.tellRefusal(call, call.Refusal, tx.policy)
@@ -207,7 +158,7 @@ func (s *Session) queueCommand(call *policy.Call, raw []byte) bool {
 			return true
 		}
 		// Redis holds this transaction, and must fail it.
-		raw = resp.Encode("unknown")
+		raw = failingCommand
 	}
 	db, known := s.selected(call, tx.db, tx.policy)
 	if !known {
@@ -226,53 +177,42 @@ func (s *Session) queueCommand(call *policy.Call, raw []byte) bool {
 		}
 	}
 	if tx.streamed {
-		s.owe(passing).send(link, asSent(call, raw))
+		s.oweQueued(role(call), nil).send(link, asSent(call, raw))
 	} else {
 		s.rehearse(link, raw, role(call))
 	}
 	return true
 }
 
-func (s *Session) rehearse(link *upstream.Link, raw []byte, kind command.Role) {
-	tx := s.tx
-	sl := s.owe(following)
-	sl.then = func(reply resp.Reply) resp.Reply {
-		if !link.Ready() || isRedirect(reply) {
-			reply = resp.Reply(cmp.Or(complaints[kind], string(replyQueued)))
-		}
-		if reply.Failed() && string(reply) != complaints[kind] {
-			tx.failed = true
-		}
-		return reply
-	}
-	multi := s.hide(following, sl)
-	multi.then = func(reply resp.Reply) resp.Reply {
-		if reply.Failed() && link.Ready() {
-			// The user has just lost the right to MULTI, so the rehearsal will run for real.
-			sl.Lost(true)
-		}
-		return nil
-	}
-	multi.send(link, multiCommand)
-	sl.send(link, raw)
-	s.hide(passing, sl).send(link, tx.discard)
+func mayBeAltered(call *policy.Call) bool {
+	return call.Refusal.Kind != 0 || role(call) == command.Select ||
+		slices.ContainsFunc(call.Verdicts, func(v policy.Verdict) bool { return v.Alters() || v.ReadsTTL() != 0 })
 }
 
-func (s *Session) execHeld() bool {
+func (s *Session) execHeld(raw []byte) bool {
 	tx := s.tx
 	if !tx.streamed && !s.idle() {
 		return false
 	}
-	refusal := "EXECABORT Transaction discarded because of previous errors."
-	if !tx.failed {
-		var result outcome
-		if result, refusal = s.execute(tx.policy, tx.calls, tx.raws, 1+len(tx.calls)); result != oneByOne {
-			return result == sentOff
+	if tx.failed && !tx.streamed {
+		// Redis words the abort, since it may have a reason of its own, such as BUSY.
+		link, _ := s.ownLinkFor(nil)
+		if s.watch != nil {
+			link = s.watch.link
 		}
+		s.tx, s.watch = nil, nil
+		sl := s.owe(passing)
+		s.hide(passing, nil).send(link, multiCommand)
+		s.hide(passing, nil).send(link, failingCommand)
+		sl.send(link, raw)
+		return true
 	}
-	s.dropTransaction()
-	s.answerError(refusal)
-	return true
+	result, refusal := s.execute(tx.policy, tx.calls, tx.raws, 1+len(tx.calls))
+	if result == oneByOne {
+		s.dropTransaction()
+		s.answerError(refusal)
+	}
+	return result != mustWait
 }
 
 // abandon ends the transaction by DISCARD, or by a command that Redis runs at once.
