@@ -56,6 +56,8 @@ func (t *trip) boardLook(s *suspect) {
 	switch {
 	case s.kind == policy.OverCap:
 		request.Want = inspect.Size
+	case s.kind == policy.TTLTooLong && s.limit == 0:
+		request.Want, request.Rule = inspect.OnValue, s.rule
 	case s.kind == policy.MissingTTL && !s.repaired:
 		request.Want = inspect.FieldTTLs
 	}

@@ -95,7 +95,11 @@ func (s *suspect) answeredBy(e *observe.Event) bool {
 		// An EXPIRE NX answers 0 to keybound's TTL, and fields may be all that needs one.
 		return s.repaired && e.Op == command.Expire && !e.Repaired.Has(s.kind)
 	case policy.TTLTooLong:
-		return e.Op == command.Expire && !e.Fields && e.TTL <= s.limit && (e.Applied || s.repaired)
+		if e.Op != command.Expire || e.Fields {
+			return false
+		}
+		// An expiry that took effect answers for the key's TTL from here on.
+		return (e.Applied && !s.repaired) || (e.TTL <= s.limit && s.repaired)
 	case policy.OverCap:
 		if s.repaired {
 			return false
@@ -133,8 +137,7 @@ func (a *Auditor) suspect(src *source, e *observe.Event, hash uint64, kinds poli
 		if repaired && a.cameEarly(src.row, e, hash, kind) {
 			continue
 		}
-		mends := e.Policy.ModeOf(e.Rule) > policy.Audit && repairable(kind, e)
-		owed := mends && !repaired && (e.Rule.Deferred || e.Late == observe.Deferred || e.Late == observe.NoRights)
+		owed := mends(kind, e) && !repaired && (e.Rule.Deferred || e.Late == observe.Deferred || e.Late == observe.NoRights)
 		if !a.grace.table.admits(src, owed, e.Key) {
 			a.skip(src.row, tableFull, 1)
 			if owed {
@@ -143,7 +146,7 @@ func (a *Auditor) suspect(src *source, e *observe.Event, hash uint64, kinds poli
 			continue
 		}
 		s := a.grace.table.add(src, hash, e.Key, owed)
-		s.kind, s.db, s.mends, s.grace = kind, e.DB, mends, graceOf(e)
+		s.kind, s.db, s.mends, s.grace = kind, e.DB, mends(kind, e), graceOf(e)
 		s.first, s.last, s.due = a.now, a.now, a.now+s.grace
 		if kind == policy.OverCap && e.Size > 0 {
 			s.excess = e.Size - e.Rule.Cap

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -178,7 +179,10 @@ func (a *Auditor) landLook(look *look, asked span, now moment) {
 		}
 		a.hold(s, asked.from, now)
 	case !s.repaired && s.confirmedBy(state.Stored):
-		s.seen.size, s.seen.ttl = max(s.seen.size, state.Size), state.TTL
+		if state.Type != "string" {
+			s.seen.size = max(s.seen.size, state.Size)
+		}
+		s.seen.ttl, s.seen.limit = state.TTL, cmp.Or(s.limit, state.Limit)
 		s.holds = command.ParseType(state.Type)
 		a.hold(s, asked.from, now)
 	case s.slides && state.TTL > 0:
@@ -195,12 +199,16 @@ func (s *suspect) confirmedBy(key policy.Stored) bool {
 	if s.rule == nil {
 		return key.Immortal()
 	}
-	key.Slack, key.Limit = s.source.row.slack, s.limit
-	if s.kind == policy.TTLTooLong {
+	key.Slack = s.source.row.slack
+	switch {
+	case s.kind != policy.TTLTooLong:
+		return s.rule.Judge(&key).Has(s.kind)
+	case s.limit == 0:
+		return key.Limit > 0 && key.TTL > key.Limit
+	default:
 		// A TTL past max_ttl alone was judged when it was set.
 		return key.Type == "string" && (key.TTL == 0 || key.TTL > s.limit)
 	}
-	return s.rule.Judge(&key).Has(s.kind)
 }
 
 func (a *Auditor) hold(s *suspect, asked, now moment) {

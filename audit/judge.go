@@ -53,6 +53,10 @@ func suspicions(e *observe.Event) policy.Kinds {
 	if !e.Applied && e.Op == command.Write && e.Repaired == 0 {
 		return 0
 	}
+	if e.Op == command.Expire && e.Late == observe.Atomic && mends(policy.TTLTooLong, e) {
+		// The repair has read the value already.
+		kinds &^= policy.TTLTooLong
+	}
 	if fits(e) && !e.Repaired.Has(policy.OverCap) {
 		kinds &^= policy.OverCap
 	}
@@ -109,6 +113,11 @@ func would(kind policy.Kinds, e *observe.Event) Action {
 		return Repaired
 	}
 	return Reported
+}
+
+// mends reports whether the rule's mode asks for a repair of the kind.
+func mends(kind policy.Kinds, e *observe.Event) bool {
+	return e.Policy.ModeOf(e.Rule) > policy.Audit && repairable(kind, e)
 }
 
 // repairable reports whether the event's rule has a repair for the kind.

@@ -57,8 +57,8 @@ func (s *suspect) needs(p *policy.Policy) policy.Intent {
 		return policy.Intent{AddTTL: needs.AddTTL}
 	case s.kind == policy.OverCap:
 		return policy.Intent{TrimTo: needs.TrimTo, Newest: needs.Newest, Type: needs.Type}
-	case slices.ContainsFunc(rule.OnValue, func(on policy.OnValue) bool { return on.TTL == s.limit }):
-		return policy.Intent{LimitTTL: s.limit}
+	case slices.ContainsFunc(rule.OnValue, func(on policy.OnValue) bool { return on.TTL == s.seen.limit }):
+		return policy.Intent{LimitTTL: s.seen.limit}
 	}
 	return policy.Intent{}
 }

@@ -93,6 +93,7 @@ func TestEachKindThroughTheProxy(t *testing.T) {
 		"a TTL is past a bound that clamps":        {"SET clamped:1 v EX 9000", "P2 ttl-too-long clamped SET", "repaired", ""},
 		"an acknowledged value stays a day":        {"SET relay:1 acked EX 86400", "P2 ttl-too-long relay SET", "repaired", "1h"},
 		"an acknowledged value keeps its long TTL": {"SET relay:1 new EX 86400; SET relay:1 acked KEEPTTL", "P2 ttl-too-long relay SET", "repaired", "1h"},
+		"an EXPIRE prolongs an acknowledged value": {"SET relay:1 acked EX 3600; EXPIRE relay:1 86400", "P2 ttl-too-long relay EXPIRE", "repaired", "1h"},
 		"a TTL is too short":                       {"SET bounded:1 v EX 5", "P2 ttl-too-short bounded SET", "rejected", ""},
 		"a list grows past its cap":                {"RPUSH list:1 a b c; RPUSH list:1 d", "P1 over-cap list RPUSH", "repaired", "LTRIM -3 -1"},
 		"a trim leaves more than the cap":          {"RPUSH list:1 a b c d e; LTRIM list:1 -4 -1", "P1 over-cap list RPUSH", "repaired", ""},
@@ -163,6 +164,7 @@ var correct = map[string]string{
 	"a stream with XTRIM MAXLEN ~":       "XADD stream:t# * f v; XTRIM stream:t# MAXLEN ~ 10",
 	"a consumer that trims off a batch":  "RPUSH durable:# a b c; LTRIM durable:# 2 -1",
 	"a queue that is durable by design":  "LPUSH durable:q# job",
+	"a long expiry on another value":     "SET relay:n# new EX 60; EXPIRE relay:n# 86400",
 	"an acknowledged value of its limit": "SET relay:# acked EX 3600",
 }
 
@@ -240,6 +242,18 @@ func TestAClientWithoutTheRightsHasItsKeysBounded(t *testing.T) {
 	p.expect("P1 missing-ttl counter INCR limited repaired, would be repaired, 1")
 	p.expectTTL("counter:1", 59*time.Minute, time.Hour)
 	p.expectMetric(`keybound_late_repairs_total{reason="no_rights"}`, 1)
+}
+
+func TestAnExpiryWithoutTheRightsIsLoweredByItsValue(t *testing.T) {
+	t.Parallel()
+	p := startProxy(t, policy.Repair)
+	p.play("!ACL SETUSER limited on >hunter2 ~* +@connection +expire; !SET relay:1 acked EX 60; !SET relay:2 new EX 60")
+	limited := connect(t, p.addr, "limited").Client(0)
+	send(t, limited, "EXPIRE relay:1 86400")
+	send(t, limited, "EXPIRE relay:2 86400")
+	p.expect("P2 ttl-too-long relay EXPIRE limited repaired, would be repaired, 1")
+	p.expectTTL("relay:1", 59*time.Minute, time.Hour)
+	p.expectTTL("relay:2", 23*time.Hour, 24*time.Hour)
 }
 
 func TestChecksAndLateRepairsReachEveryNodeOfACluster(t *testing.T) {

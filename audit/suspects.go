@@ -60,7 +60,8 @@ type suspect struct {
 	db          int
 	key         []byte
 
-	// limit is the on_value TTL. excess is how far past the cap the first write went.
+	// limit is the on_value TTL, or zero after an expiry, which does not show the value.
+	// excess is how far past the cap the first write went.
 	limit  time.Duration
 	excess int64
 	// added spans the deadlines that keybound may have given the key.
@@ -75,7 +76,8 @@ type sighting struct {
 	// deadline spans the moments at which the key may expire, or have expired.
 	deadline span
 	size     int64
-	ttl      time.Duration
+	// limit is the on_value TTL that ttl is past.
+	ttl, limit time.Duration
 }
 
 type span struct{ from, to moment }

@@ -26,8 +26,10 @@ func (r *Rule) judge(call *Call, v *Verdict) {
 		r.judgeSize(v)
 	case command.Expire:
 		r.judgeExpiry(v)
-		v.LimitByValue = !v.Fields && !r.Ignore.Has(TTLTooLong) &&
-			slices.ContainsFunc(r.OnValue, func(on OnValue) bool { return v.WriterTTL > on.TTL })
+		if !v.Fields && slices.ContainsFunc(r.OnValue, func(on OnValue) bool { return v.WriterTTL > on.TTL }) {
+			v.Suspect |= TTLTooLong
+			v.LimitByValue = !r.Ignore.Has(TTLTooLong)
+		}
 	case command.Persist:
 		if r.Lifetime != Persistent {
 			v.Suspect |= MissingTTL
