@@ -59,9 +59,10 @@ type row struct {
 	refusable byKind[uint64]
 	unchecked uint64
 
-	name    string
-	samples []string
-	sources []*source
+	name     string
+	samples  []string
+	sources  []*source
+	findings int
 }
 
 const kindCount = 16

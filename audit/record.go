@@ -9,7 +9,12 @@ import (
 	"github.com/keybound/keybound/policy"
 )
 
-const maxFindings = 5000
+// Past maxFindings, a row still names the clients of its first findingsPerRow:
+// the limit is against endless clients, and not against a large policy.
+const (
+	maxFindings    = 5000
+	findingsPerRow = 8
+)
 
 // book holds what is common to all findings; each hangs from its source.
 type book struct {
@@ -108,7 +113,7 @@ func (a *Auditor) entry(src *source, kind policy.Kinds) *entry {
 	if f := src.has(kind); f != nil {
 		return f
 	}
-	if len(a.book.entries) >= maxFindings && src.client != a.matrix.others {
+	if len(a.book.entries) >= maxFindings && src.row.findings >= findingsPerRow && src.client != a.matrix.others {
 		id := src.sourceID
 		id.client = a.matrix.others
 		a.matrix.folded++
@@ -116,6 +121,7 @@ func (a *Auditor) entry(src *source, kind policy.Kinds) *entry {
 	}
 	src.findings = &entry{next: src.findings, kind: kind, source: src, first: a.book.at, would: Reported}
 	a.book.entries = append(a.book.entries, src.findings)
+	src.row.findings++
 	return src.findings
 }
 

@@ -26,7 +26,6 @@ func (a *Auditor) restore(saved *Snapshot) {
 	a.instance = cmp.Or(saved.Instance, a.instance)
 	saved.Instance, saved.Pending = a.instance, 0
 	slices.SortStableFunc(saved.Findings, func(x, y Finding) int { return y.LastSeen.Compare(x.LastSeen) })
-	saved.Findings = saved.Findings[:min(len(saved.Findings), maxFindings)]
 	templates := 0
 	saved.Rows = slices.DeleteFunc(saved.Rows, func(r Row) bool {
 		if r.Rule == nil {
@@ -34,6 +33,17 @@ func (a *Auditor) restore(saved *Snapshot) {
 			return templates > maxTemplates
 		}
 		return len(r.Commands) == 0
+	})
+	kept, perRow := 0, make(map[string]int, len(saved.Rows))
+	for _, r := range saved.Rows {
+		perRow[r.Name] = findingsPerRow
+	}
+	saved.Findings = slices.DeleteFunc(saved.Findings, func(f Finding) bool {
+		if kept++; kept <= maxFindings {
+			return false
+		}
+		perRow[f.Rule]--
+		return perRow[f.Rule] < 0
 	})
 	a.matrix.usedBefore = map[string]bool{}
 	for _, r := range saved.Rows {

@@ -11,8 +11,10 @@ import (
 const (
 	maxClients     = 1000
 	maxClientBytes = 128
-	maxSources     = 50_000
 	sourceCache    = 2048
+	// Past maxSources, a row still has room for sourcesPerRow.
+	maxSources    = 50_000
+	sourcesPerRow = 16
 )
 
 // source is one command of one client under one row. Findings, and shares of
@@ -83,7 +85,7 @@ func (m *matrix) source(id sourceID) *source {
 	switch {
 	case s != nil:
 		return s
-	case len(m.byID) >= maxSources && id.client != m.others:
+	case len(m.byID) >= maxSources && len(id.row.sources) >= sourcesPerRow && id.client != m.others:
 		m.folded++
 		id.client = m.others
 		return m.source(id)

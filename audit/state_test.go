@@ -18,6 +18,7 @@ import (
 
 	"github.com/keybound/keybound/audit"
 	"github.com/keybound/keybound/policy"
+	"github.com/keybound/keybound/proxy/observe"
 )
 
 const fixture = "testdata/state-v1.json"
@@ -58,6 +59,37 @@ func TestFindingsAndTheMatrixOutliveRestarts(t *testing.T) {
 		}
 		if bytes.Contains(must(os.ReadFile(path)), []byte("4815162342")) != (run == 1) {
 			t.Errorf("run %d: sample keys do not follow --show-keys", run)
+		}
+	}
+}
+
+func TestEachRuleOfAHugePolicyKeepsItsFindingsAndItsClientAcrossARestart(t *testing.T) {
+	t.Parallel()
+	const n = 10_000
+	var text strings.Builder
+	text.WriteString("version: 1\nrules:\n")
+	for i := range n {
+		fmt.Fprintf(&text, "  - {key: 'r%d:<id>', deny: true}\n", i)
+	}
+	path := filepath.Join(t.TempDir(), "state.json")
+	r := start(t, policy.Audit, withPolicy(text.String()), withState(path))
+	writes := []string{"INCR r%d:1", "DECR r%d:1", "SET r%d:1 v", "SADD r%d:1 v", "LPUSH r%d:1 v", "RPUSH r%d:1 v"}
+	for _, write := range writes {
+		events := make([]observe.Event, n)
+		for i := range events {
+			events[i] = r.event(api, fmt.Sprintf(write, i))
+		}
+		r.tell(events...)
+	}
+	live := r.settle()
+	if err := r.Close(context.Background()); err != nil {
+		t.Fatal(err)
+	}
+	restored := start(t, policy.Audit, withState(path)).Snapshot()
+	for name, snapshot := range map[string]*audit.Snapshot{"live": live, "restored": restored} {
+		named := slices.DeleteFunc(snapshot.Findings, func(f audit.Finding) bool { return f.Client != api.Name })
+		if len(named) != n*len(writes) {
+			t.Errorf("%s: %d findings name the client", name, len(named))
 		}
 	}
 }
