@@ -22,7 +22,7 @@ type learnCmd struct {
 	Match  string   `placeholder:"GLOB" help:"Read only the keys that match, as SCAN takes it."`
 	DB     []int    `placeholder:"N" help:"Read only these databases."`
 	Sample uint32   `placeholder:"N" help:"Stop after this many keys."`
-	Rate   uint32   `placeholder:"N" help:"Read at most this many keys a second."`
+	Rate   uint32   `default:"50000" placeholder:"N" help:"The most keys a second; 0 lifts the limit. Default: ${default}."`
 }
 
 func (learnCmd) Help() string {

@@ -2,9 +2,11 @@ package learn
 
 import (
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -128,6 +130,30 @@ func TestADraftRefusesNoneOfItsTraffic(t *testing.T) {
 	for _, flags := range [][]string{{"--admin", proxy.AdminAddr}, {"--upstream", server.URL()}} {
 		_, text := learnt(t, flags...)
 		play(harness.Serve(t, harness.Options{Upstream: redistest.Start(t).URL(), Policy: text, Mode: "enforce"}))
+	}
+}
+
+func TestStateFilesGiveTheTrafficOfProxiesThatHaveStopped(t *testing.T) {
+	var flags []string
+	for prefix, ttl := range map[string]time.Duration{"cart": time.Hour, "session": time.Minute} {
+		state := filepath.Join(t.TempDir(), "state")
+		proxy := harness.Serve(t, harness.Options{Upstream: redistest.Start(t).URL(), Flags: []string{"--state", state}})
+		client := proxy.Client()
+		for i := range 5 {
+			if err := client.Set(t.Context(), fmt.Sprint(prefix, ":", i), "v", ttl).Err(); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if err := proxy.Process().Signal(syscall.SIGTERM); err != nil || proxy.Wait() != 0 {
+			t.Fatalf("serve did not stop cleanly: %v", err)
+		}
+		flags = append(flags, "--state", state)
+	}
+	draft, text := learnt(t, flags...)
+	for key, ttl := range map[string]time.Duration{"cart:99": time.Hour, "session:99": time.Minute} {
+		if rule := draft.Match(0, []byte(key)); rule == nil || rule.TTL != ttl {
+			t.Errorf("%s has no rule with a TTL of %v:\n%s", key, ttl, text)
+		}
 	}
 }
 
