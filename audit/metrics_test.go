@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -91,9 +93,10 @@ func TestAlertsDashboardAndDocsAgreeWithTheMetrics(t *testing.T) {
 			t.Errorf("%s is misnamed or undocumented", name)
 		}
 	}
-	for _, path := range []string{"../configs/alerts.yml", "../configs/grafana-dashboard.json", "../docs/metrics.md"} {
+	users := []string{"../configs/alerts.yml", "../configs/grafana-dashboard.json", "../docs/metrics.md"}
+	for _, path := range slices.Concat(users, must(filepath.Glob("../*.md")), must(filepath.Glob("../docs/*.md"))) {
 		uses := regexp.MustCompile(`(keybound_\w+[a-z])\b(\{[^}]*\})?`).FindAllStringSubmatch(read(path), -1)
-		if len(uses) == 0 {
+		if len(uses) == 0 && slices.Contains(users, path) {
 			t.Errorf("%s names no metric", path)
 		}
 		for _, use := range uses {
