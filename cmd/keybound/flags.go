@@ -18,7 +18,7 @@ const defaultUpstream = "redis://127.0.0.1:6379"
 
 // upstreamFlags say which Redis a command works on.
 type upstreamFlags struct {
-	Upstream           string `placeholder:"URL" help:"The Redis: redis://[user:password@]host:port, rediss://..., unix:///path, redis+sentinel://host:port,host:port/master or redis+cluster://host:port,host:port. Default: redis://127.0.0.1:6379."`
+	Upstream           string `placeholder:"URL" help:"The Redis: redis://[user:password@]host:port, rediss://..., unix:///path, redis+sentinel://host:port,host:port/master or redis+cluster://host:port,host:port. ${upstream_note=Default: redis://127.0.0.1:6379}."`
 	UpstreamCA         string `group:"TLS to Redis" name:"upstream-ca" placeholder:"FILE" help:"Trust these authorities instead of the system's."`
 	UpstreamCert       string `group:"TLS to Redis" placeholder:"FILE" help:"Show Redis this certificate."`
 	UpstreamKey        string `group:"TLS to Redis" placeholder:"FILE" help:"The certificate's private key."`

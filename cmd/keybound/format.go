@@ -3,5 +3,5 @@ package main
 import "github.com/keybound/keybound/internal/render"
 
 type formatFlag struct {
-	Format render.Format `help:"Output format: table, json or markdown." enum:"table,json,markdown" default:"table"`
+	Format render.Format `placeholder:"FORMAT" help:"table (default), json or markdown." enum:"table,json,markdown" default:"table"`
 }

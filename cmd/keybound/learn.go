@@ -16,13 +16,13 @@ import (
 )
 
 type learnCmd struct {
-	upstreamFlags
-	Admin  []string `placeholder:"ADDR" help:"Learn from the traffic that this running keybound has seen. Repeat it to merge several."`
-	State  []string `placeholder:"FILE" sep:"none" help:"Learn from the traffic in a file that serve --state wrote. Repeat it to merge several."`
-	Match  string   `placeholder:"GLOB" help:"Read only the keys that match, as SCAN takes it."`
-	DB     []int    `placeholder:"N" help:"Read only these databases."`
-	Sample uint32   `placeholder:"N" help:"Stop after this many keys."`
-	Rate   uint32   `default:"50000" placeholder:"N" help:"The most keys a second; 0 lifts the limit. Default: ${default}."`
+	upstreamFlags `set:"upstream_note=Without --admin or --state, the default is redis://127.0.0.1:6379"`
+	Admin         []string `placeholder:"ADDR" help:"Learn from the traffic that this running keybound has seen. Repeat it to merge several."`
+	State         []string `placeholder:"FILE" sep:"none" help:"Learn from the traffic in a file that serve --state wrote. Repeat it to merge several."`
+	Match         string   `placeholder:"GLOB" help:"Read only the keys that match, as SCAN takes it."`
+	DB            []int    `placeholder:"N" help:"Read only these databases."`
+	Sample        uint32   `placeholder:"N" help:"Stop after this many keys."`
+	Rate          uint32   `default:"50000" placeholder:"N" help:"The most keys a second; 0 lifts the limit. Default: ${default}."`
 }
 
 func (learnCmd) Help() string {

@@ -26,7 +26,7 @@ const (
 
 type runCmd struct {
 	policyFlags
-	upstreamFlags
+	upstreamFlags `set:"upstream_note=Required"`
 	gateFlags
 	formatFlag
 	Output   string   `placeholder:"FILE" help:"Write the report here instead of after the command's output. The table then goes to stderr."`
@@ -35,7 +35,7 @@ type runCmd struct {
 }
 
 func (runCmd) Help() string {
-	return `The command finds the proxy in REDIS_URL and REDIS_ADDR. If it fails, keybound exits with its code. --upstream is required, and --fail-on defaults to P1.
+	return `The command finds the proxy in REDIS_URL and REDIS_ADDR. If it fails, keybound exits with its code. --fail-on defaults to P1.
 
 Examples:
 

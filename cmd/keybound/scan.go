@@ -20,8 +20,8 @@ type scanCmd struct {
 	Policy string `placeholder:"FILE" help:"The policy file. Without one, every key is grouped under an inferred template."`
 	walkFlags
 	Sample int64          `placeholder:"N" help:"Stop after this many keys."`
-	Rate   int            `default:"50000" help:"The most keys a second; 0 lifts the limit."`
-	Grace  *time.Duration `placeholder:"D" help:"Wait this long, instead of the policy's grace, for a writer's own EXPIRE or trim; 0s suits a copy that nothing writes to."`
+	Rate   int            `default:"50000" placeholder:"N" help:"The most keys a second; 0 lifts the limit. Default: ${default}."`
+	Grace  *time.Duration `placeholder:"DURATION" help:"Wait this long, instead of the policy's grace, for a writer's own EXPIRE or trim; 0s suits a copy that nothing writes to."`
 }
 
 func (scanCmd) Help() string {

@@ -11,7 +11,7 @@ type sweepCmd struct {
 	Policy string `placeholder:"FILE" help:"The policy file (required)."`
 	Apply  bool   `help:"Make the changes, whatever the file's mode."`
 	walkFlags
-	Rate int `default:"20000" help:"The most keys a second; 0 lifts the limit."`
+	Rate int `default:"20000" placeholder:"N" help:"The most keys a second; 0 lifts the limit. Default: ${default}."`
 }
 
 func (sweepCmd) Help() string {
