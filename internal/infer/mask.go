@@ -1,8 +1,9 @@
 // Package infer finds the templates of keys that no rule describes. It serves
 // learn, scan and the unmatched finding.
 //
-// [Mask] judges one key alone. [Templates] takes many, and so can also tell a
-// user's name from a fixed word that the vocabulary lacks.
+// [Templates] first masks each key by itself, which is what a log line shows.
+// From many keys it can also tell a user's name from a fixed word that the
+// vocabulary lacks.
 //
 // Every template that the package returns is valid in a policy, matches the keys
 // that it came from, and is safe to log. The one exception is the empty key,
@@ -16,19 +17,6 @@ import (
 
 	"github.com/keybound/keybound/policy"
 )
-
-// Mask appends to dst the template of one key. It keeps no state, and does not
-// allocate if dst has room.
-//
-// The result is safe to log at first sight. It shows punctuation, common words,
-// words of one or two letters, and the key's first word unless that is a given
-// name. Everything else is a placeholder, so "user:jsmith:cart" gives
-// "user:<name>:cart". Keys in many shapes give many masks: a caller that keeps
-// them must bound their number, or use [Templates].
-func Mask(dst, key []byte) []byte {
-	var buffer [maxParts]part
-	return appendTemplate(dst, conceal(split(&buffer, key)))
-}
 
 // quoted is each ASCII byte as template text.
 var quoted = sync.OnceValue(func() (table *[128]string) {

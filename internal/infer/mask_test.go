@@ -46,10 +46,16 @@ var masks = []struct{ name, key, want string }{
 	{"the empty key", "", ""},
 }
 
+// masked is the template of one key, as it is shown at first sight.
+func masked(key string) string {
+	var buffer [maxParts]part
+	return string(appendTemplate(nil, conceal(split(&buffer, []byte(key)))))
+}
+
 func TestMask(t *testing.T) {
 	for _, c := range masks {
 		t.Run(c.name, func(t *testing.T) {
-			if got := string(Mask([]byte("<id> "), []byte(c.key))); got != "<id> "+c.want {
+			if got := masked(c.key); got != c.want {
 				t.Errorf("got %q, want %q", got[5:], c.want)
 			}
 		})
@@ -57,10 +63,10 @@ func TestMask(t *testing.T) {
 }
 
 func TestKnownShapesCostNoAllocation(t *testing.T) {
-	dst, templates := make([]byte, 0, 1024), New(DefaultLimit)
+	templates := New(DefaultLimit)
 	for _, c := range masks {
 		key := []byte(c.key)
-		if n := testing.AllocsPerRun(5, func() { Mask(dst, key); templates.Add(key) }); n > 0 {
+		if n := testing.AllocsPerRun(5, func() { templates.Add(key) }); n > 0 {
 			t.Errorf("%s: %v allocations", c.name, n)
 		}
 	}
@@ -69,13 +75,6 @@ func TestKnownShapesCostNoAllocation(t *testing.T) {
 var typicalKeys = [][]byte{
 	[]byte("session:members:3f2b8c1e-9d4a-4c6b-8e1f-0a2b3c4d5e6f"), []byte("user:4711:cart"),
 	[]byte("pending_tasks:4711:device:9e107d9d:target_order"), []byte("key:000000012345"),
-}
-
-func BenchmarkMask(b *testing.B) {
-	dst := make([]byte, 0, 256)
-	for i := 0; b.Loop(); i++ {
-		Mask(dst, typicalKeys[i%len(typicalKeys)])
-	}
 }
 
 func BenchmarkAdd(b *testing.B) {

@@ -83,7 +83,8 @@ func showable(parts []part, i int) bool {
 	return parts[i].role == short || (i == leadingWord(parts) && parts[i].sense&mailbox == 0 && !bytes.ContainsAny(parts[i].text, "0123456789"))
 }
 
-// conceal turns into variables the words that may be names.
+// conceal turns into variables the words that may be names, so that
+// "user:jsmith:cart" gives "user:<name>:cart", which is safe to log at first sight.
 func conceal(parts []part) []part {
 	changed := false
 	for i := range parts {

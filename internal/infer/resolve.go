@@ -26,7 +26,7 @@ type cluster struct {
 // Where one template covers another, the narrower comes first, as a policy needs.
 // Resolve changes nothing, so more keys may follow.
 //
-// A template shows a word that [Mask] would hide only if several keys share it,
+// A template shows a word that conceal would hide only if several keys share it,
 // and few other words take its place.
 func (t *Templates) Resolve() []Template {
 	clusters := make([]*cluster, len(t.groups))

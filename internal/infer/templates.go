@@ -82,7 +82,7 @@ func (t *Templates) Add(key []byte) Group {
 }
 
 // Label is a template for the keys of a group that is safe to log at first
-// sight, as that of [Mask] is. Several groups may have the same label.
+// sight. Several groups may have the same label.
 func (t *Templates) Label(group Group) string {
 	return string(appendTemplate(nil, conceal(slices.Clone(t.groups[group].parts))))
 }

@@ -115,7 +115,7 @@ func TestEveryTemplateMatchesItsKeys(t *testing.T) {
 		groups := map[Group][]string{}
 		for i := range keys {
 			keys[i] = oddKey(random)
-			mask := string(Mask(nil, []byte(keys[i])))
+			mask := masked(keys[i])
 			if !matches(t, mask, keys[i]) {
 				t.Fatalf("the mask %q does not match %q", mask, keys[i])
 			}
@@ -155,7 +155,7 @@ func TestOneKeyShowsNothingOfItsValue(t *testing.T) {
 			shown := 0
 			for range 300 {
 				key := fmt.Sprintf(form, g.value(kind))
-				fixed := placeholder.ReplaceAllString(string(Mask(nil, []byte(key))), " ")
+				fixed := placeholder.ReplaceAllString(masked(key), " ")
 				for _, atom := range atoms.FindAllString(fixed, -1) {
 					if senseOf([]byte(atom))&common == 0 && !isCompound([]byte(atom)) {
 						shown++
