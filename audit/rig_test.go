@@ -277,11 +277,12 @@ func (r *rig) expectMetric(series string, want float64) {
 
 func eventually(tb testing.TB, what string, holds func() bool) {
 	tb.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			tb.Fatalf("timed out until %s", what)
+	redistest.Eventually(tb, func() error {
+		if holds() {
+			return nil
 		}
-	}
+		return fmt.Errorf("timed out until %s", what)
+	})
 }
 
 // together runs the cases at once. They spend their time waiting for grace, and

@@ -12,7 +12,6 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/rueidis"
 
-	"github.com/keybound/keybound/integration/harness"
 	"github.com/keybound/keybound/internal/redistest"
 )
 
@@ -21,7 +20,7 @@ const addScript = "return redis.call('INCRBY', KEYS[1], ARGV[1])"
 // untilBlocked returns once Redis has a client waiting in a blocking command.
 func untilBlocked(t *testing.T, info func() (string, error)) {
 	t.Helper()
-	harness.Eventually(t, func() error {
+	redistest.Eventually(t, func() error {
 		if text, err := info(); !strings.Contains(text, "blocked_clients:1") {
 			return errors.Join(errors.New("no client is blocked"), err)
 		}
@@ -152,7 +151,7 @@ func rueidisApplication(t *testing.T, addr string) (lines []string) {
 		t.Error("the second read was not served from the client's cache")
 	}
 	say(writer.Do(ctx, b().Append().Key("app:cached").Value(" and new").Build()))
-	harness.Eventually(t, func() error {
+	redistest.Eventually(t, func() error {
 		if value, err := cached().ToString(); value != "old and new" {
 			return errors.Join(errors.New("the cache was not invalidated"), err)
 		}
@@ -188,7 +187,7 @@ func rueidisApplication(t *testing.T, addr string) (lines []string) {
 		defer close(heard)
 		_ = client.Receive(listening, b().Subscribe().Channel("news").Build(), func(m rueidis.PubSubMessage) { heard <- m.Message })
 	}()
-	harness.Eventually(t, func() error {
+	redistest.Eventually(t, func() error {
 		if count, err := client.Do(ctx, b().Publish().Channel("news").Message("hello").Build()).AsInt64(); count == 0 {
 			return errors.Join(errors.New("nobody has subscribed"), err)
 		}

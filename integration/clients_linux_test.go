@@ -42,7 +42,7 @@ func TestMemoryReturnsAfterABurstWhileItsClientsStay(t *testing.T) {
 					t.Fatalf("GETSET answered %.100q", reply)
 				}
 			}
-			harness.Eventually(t, func() error {
+			redistest.Eventually(t, func() error {
 				if now := resident(); now > idle+slack {
 					return fmt.Errorf("%d MiB are resident, and %d were before the burst", now>>20, idle>>20)
 				}

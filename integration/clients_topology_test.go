@@ -59,7 +59,7 @@ func TestAPlainClientFollowsAFailover(t *testing.T) {
 	promoted := sentinel.Replica.Client()
 	for mode, client := range clients {
 		// The connections from before the failover close, as they would without a proxy.
-		harness.Eventually(t, func() error {
+		redistest.Eventually(t, func() error {
 			client.Set(t.Context(), "app:probe:"+mode, 1, 0)
 			return promoted.Get(t.Context(), "app:probe:"+mode).Err()
 		})

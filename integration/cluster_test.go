@@ -194,7 +194,7 @@ func TestOneNodeDownFailsOnlyItsSlotsUntilItsReplicaTakesOver(t *testing.T) {
 			}
 		}
 		plain := proxy.Client()
-		harness.Eventually(t, func() error { return plain.RPush(t.Context(), "capped:{b}", 5).Err() })
+		redistest.Eventually(t, func() error { return plain.RPush(t.Context(), "capped:{b}", 5).Err() })
 		if got := fmt.Sprint(plain.LRange(t.Context(), "capped:{b}", 0, -1).Val(), plain.TTL(t.Context(), "capped:{b}").Val() > 0); got != "[3 4 5] true" {
 			t.Errorf("on the new primary: %s", got)
 		}

@@ -48,14 +48,14 @@ func TestDemoServesUntilItIsInterrupted(t *testing.T) {
 	}
 
 	var addresses []string
-	harness.Eventually(t, func() error {
+	redistest.Eventually(t, func() error {
 		text, _ := os.ReadFile(out.Name())
 		if addresses = regexp.MustCompile(`(?s)(http://\S+).*redis://(\S+)\n`).FindStringSubmatch(string(text)); addresses == nil {
 			return fmt.Errorf("no addresses in\n%s", text)
 		}
 		return nil
 	})
-	harness.Eventually(t, func() error {
+	redistest.Eventually(t, func() error {
 		response, err := http.Get(addresses[1])
 		if err != nil {
 			return err

@@ -1,8 +1,7 @@
-package serve_test
+package integration
 
 import (
-	"os"
-	"regexp"
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -24,10 +23,10 @@ rules:
 
 // documentedRights returns the ACL commands that the docs give, in their order.
 func documentedRights(t *testing.T) (commands [][]string) {
-	text, err := os.ReadFile(harness.Path("docs/security.md"))
-	must(t, err)
-	for _, line := range regexp.MustCompile(`(?m)^ACL SETUSER .*`).FindAllString(string(text), -1) {
-		commands = append(commands, strings.Fields(line))
+	for _, block := range readPage(t, "docs/security.md").blocks {
+		if block.language == "redis" {
+			commands = append(commands, strings.Fields(block.text))
+		}
 	}
 	if len(commands) != 2 {
 		t.Fatalf("the docs give %d ACL commands", len(commands))
@@ -35,7 +34,7 @@ func documentedRights(t *testing.T) (commands [][]string) {
 	return commands
 }
 
-func TestTheDocumentedRightsAreEnough(t *testing.T) {
+func TestTheRightsInTheDocsAreEnough(t *testing.T) {
 	t.Parallel()
 	for _, binary := range redistest.Binaries() {
 		t.Run(binary, func(t *testing.T) {
@@ -69,7 +68,12 @@ func TestTheDocumentedRightsAreEnough(t *testing.T) {
 
 			do(rights[1]...)
 			p := harness.Serve(t, harness.Options{Upstream: url, PolicyFile: policy, Mode: "repair", Flags: []string{"--sweep-every", "1h"}})
-			await(t, `keybound_sweeps_total{result="success"} 1`, page(p, "/metrics"))
+			redistest.Eventually(t, func() error {
+				if _, metrics := p.Get("/metrics"); !strings.Contains(metrics, `keybound_sweeps_total{result="success"} 1`) {
+					return errors.New("no sweep has succeeded")
+				}
+				return nil
+			})
 			if left := raw.Do("ZCARD", "seen:1") + raw.Do("XLEN", "log:1") + raw.Do("LLEN", "late:1"); left != ":1\r\n:1\r\n:2\r\n" {
 				t.Errorf("the sweep left %q", left)
 			}

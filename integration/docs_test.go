@@ -22,7 +22,9 @@ type docPage struct {
 
 type docBlock struct{ language, text string }
 
-func (b docBlock) isPolicy() bool { return b.language == "yaml" && strings.HasPrefix(b.text, "version:") }
+func (b docBlock) isPolicy() bool {
+	return b.language == "yaml" && strings.HasPrefix(b.text, "version:")
+}
 
 var (
 	fencedBlock = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$")

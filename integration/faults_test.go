@@ -58,7 +58,7 @@ func TestAKilledProxyLeavesNoKeyUnbounded(t *testing.T) {
 
 func expectReadiness(t *testing.T, proxy *harness.Proxy, want int) {
 	t.Helper()
-	harness.Eventually(t, func() error {
+	redistest.Eventually(t, func() error {
 		if status, body := proxy.Get("/readyz"); status != want {
 			return fmt.Errorf("/readyz answers %d %s, want %d", status, body, want)
 		}
@@ -192,10 +192,10 @@ func TestSIGHUPUnderLoadDropsNoConnection(t *testing.T) {
 		return nil
 	}
 	reload(faultPolicy + `  - {key: "new:<id>", deny: true}`)
-	harness.Eventually(t, denied)
+	redistest.Eventually(t, denied)
 
 	reload(faultPolicy + `  - {key: "new:<id>", tll: 5m}`)
-	harness.Eventually(t, func() error {
+	redistest.Eventually(t, func() error {
 		_, metrics := proxy.Get("/metrics")
 		if !strings.Contains(proxy.Log(), "tll") || !strings.Contains(metrics, `keybound_last_reload_successful 0`) {
 			return fmt.Errorf("the bad file is not in both the log and the metrics:\n%s", metrics)
@@ -220,7 +220,7 @@ func TestSIGTERMLetsCommandsInFlightFinish(t *testing.T) {
 		stuck.Send("BLPOP", "never", "0")
 		open.Do("MULTI")
 		open.Do("INCR", "string:open")
-		harness.Eventually(t, func() error {
+		redistest.Eventually(t, func() error {
 			if info := direct.Info(t.Context(), "clients").Val(); !strings.Contains(info, "blocked_clients:2") {
 				return fmt.Errorf("not yet blocked: %s", info)
 			}

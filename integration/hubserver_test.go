@@ -159,7 +159,7 @@ func findingsAfterGrace(t *testing.T, proxy *harness.Proxy, key string) (finding
 	last := redistest.Dial(t, proxy.Addr)
 	last.Do("CLIENT", "SETNAME", name)
 	last.Do("SET", key, "1")
-	harness.Eventually(t, func() error {
+	redistest.Eventually(t, func() error {
 		var report struct{ Pending int }
 		_, body := proxy.Get("/report")
 		if err := json.Unmarshal([]byte(body), &report); err != nil {

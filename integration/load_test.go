@@ -12,7 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
 
-	"github.com/keybound/keybound/integration/harness"
+	"github.com/keybound/keybound/internal/redistest"
 )
 
 const faultPolicy = `
@@ -75,7 +75,7 @@ func (w *workers) stop() {
 func (w *workers) advance(t *testing.T, steps int64) {
 	t.Helper()
 	goal := w.done.Load() + steps
-	harness.Eventually(t, func() error {
+	redistest.Eventually(t, func() error {
 		if w.done.Load() >= goal {
 			return nil
 		}

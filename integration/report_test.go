@@ -45,7 +45,7 @@ func parseReport(t *testing.T, result harness.Result) (report reportJSON) {
 // settledReport waits until the report has that many risks and nothing in grace.
 func settledReport(t *testing.T, risks int, sources ...string) (report reportJSON) {
 	t.Helper()
-	harness.Eventually(t, func() error {
+	redistest.Eventually(t, func() error {
 		report = parseReport(t, harness.Run(t, append([]string{"report", "--format", "json"}, sources...)...))
 		if report.Pending > 0 || len(report.Risks) < risks {
 			return fmt.Errorf("%d in grace, and the risks are %v", report.Pending, report.Risks)
@@ -180,7 +180,7 @@ func TestReportOnTheDashboardHasMemoryAfterAScan(t *testing.T) {
 		t.Fatal(err)
 	}
 	proxy := harness.Serve(t, harness.Options{Upstream: server.URL(), Policy: jobsPolicy, Flags: []string{"--sweep-every", "1h"}})
-	harness.Eventually(t, func() error {
+	redistest.Eventually(t, func() error {
 		_, page := proxy.Get("/")
 		if text := rendertest.TextOf(page); !strings.Contains(text, "MiB in 1 key") || !strings.Contains(text, "A scan found 1 key.") {
 			return fmt.Errorf("the dashboard says %q", strings.Fields(text))

@@ -36,7 +36,7 @@ func expectMemoryReturned(t *testing.T, proxy *harness.Proxy) {
 	if t.Logf("peak: %d MiB", peak>>10); peak > 150<<10 {
 		t.Errorf("keybound grew to %d MiB", peak>>10)
 	}
-	harness.Eventually(t, func() error {
+	redistest.Eventually(t, func() error {
 		if now := residentKiB(t, proxy, "VmRSS"); now > 45<<10 {
 			return fmt.Errorf("keybound still holds %d MiB", now>>10)
 		}

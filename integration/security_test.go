@@ -104,7 +104,7 @@ func TestAStrangerGetsSmallFramesAndRaisesNothing(t *testing.T) {
 	if got := client.Read() + client.Read(); !strings.HasPrefix(got, "+OK\r\n-POLICY unmatched") {
 		t.Errorf("got %q", got)
 	}
-	harness.Eventually(t, func() error {
+	redistest.Eventually(t, func() error {
 		if found := proxy.Findings(); len(found) != 1 || found[0].Command != "LPUSH" {
 			return fmt.Errorf("findings: %+v", found)
 		}
@@ -141,7 +141,7 @@ func TestMutualTLSOnBothSides(t *testing.T) {
 	newCert, newKey := authority.Issue("second")
 	must(t, os.Rename(newKey, key))
 	must(t, os.Rename(newCert, cert))
-	harness.Eventually(t, func() error {
+	redistest.Eventually(t, func() error {
 		conn, err := tls.Dial("tcp", proxy.Addr, authority.ClientConfig())
 		if err != nil {
 			return err
@@ -204,7 +204,7 @@ rules:
 	broken := redistest.Dial(t, proxy.Addr)
 	broken.Write("*2\r\n$4\r\nAUTH\r\n" + password + "\r\n")
 	broken.Rest()
-	harness.Eventually(t, func() error {
+	redistest.Eventually(t, func() error {
 		if found := proxy.Findings(); len(found) < 11 {
 			return fmt.Errorf("only %d findings: %+v", len(found), found)
 		}

@@ -84,7 +84,7 @@ func TestAnInterruptedSweepPrintsWhatItChanged(t *testing.T) {
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	harness.Eventually(t, func() error {
+	redistest.Eventually(t, func() error {
 		if expiring() == 0 {
 			return errors.New("nothing changed yet")
 		}
@@ -109,7 +109,7 @@ func TestServeSweepsAndReportsWhatItFinds(t *testing.T) {
 			direct := server.Client()
 			direct.Set(t.Context(), "key:1", "v", redis.KeepTTL)
 			proxy := harness.Serve(t, harness.Options{Upstream: server.URL(), Policy: storedPolicy, Mode: mode, Flags: []string{"--sweep-every", "1h"}})
-			harness.Eventually(t, func() error {
+			redistest.Eventually(t, func() error {
 				if f := proxy.Findings(); len(f) != 1 || f[0].Kind != "missing-ttl" || f[0].Command != "scan" || f[0].Action != action {
 					return fmt.Errorf("findings: %+v", f)
 				}

@@ -48,7 +48,7 @@ func (p *Proxy) get(path string) (int, string, error) {
 }
 
 // Findings is what /findings lists now. Those that wait for grace come later:
-// poll with Eventually.
+// poll with redistest.Eventually.
 func (p *Proxy) Findings() []Finding {
 	p.tb.Helper()
 	var page struct {

@@ -124,17 +124,3 @@ func WriteFile(tb testing.TB, name, text string) string {
 	}
 	return path
 }
-
-// Eventually polls until check returns nil, and else fails with its last error.
-func Eventually(tb testing.TB, check func() error) {
-	tb.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
-		err := check()
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			tb.Fatal(err)
-		}
-	}
-}

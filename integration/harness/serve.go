@@ -115,7 +115,7 @@ func (p *Proxy) start() bool {
 	if p.options.Unready {
 		probe = "/healthz"
 	}
-	Eventually(p.tb, func() error {
+	redistest.Eventually(p.tb, func() error {
 		status, body, err := p.get(probe)
 		if status == http.StatusOK || !p.Running() {
 			return nil
@@ -164,7 +164,7 @@ func (p *Proxy) Running() bool {
 // Wait waits for keybound to end, and returns its exit code.
 func (p *Proxy) Wait() int {
 	p.tb.Helper()
-	Eventually(p.tb, func() error {
+	redistest.Eventually(p.tb, func() error {
 		if p.Running() {
 			return fmt.Errorf("%s did not end", p.cmd)
 		}

@@ -103,7 +103,7 @@ func (l library) enforce(t *testing.T, use string, env ...string) {
 	if err := proxy.Client().Incr(context.Background(), "last:write").Err(); err != nil {
 		t.Fatal(err)
 	}
-	harness.Eventually(t, func() error {
+	redistest.Eventually(t, func() error {
 		if !slices.ContainsFunc(proxy.Findings(), func(f harness.Finding) bool { return f.Rule == "last:write" }) {
 			return errors.New("the last write raised no finding")
 		}

@@ -29,7 +29,7 @@ func must(t *testing.T, err error) {
 // await polls until the text that get returns has want in it, and returns it.
 func await(t *testing.T, want string, get func() string) (text string) {
 	t.Helper()
-	harness.Eventually(t, func() error {
+	redistest.Eventually(t, func() error {
 		if text = get(); !strings.Contains(text, want) {
 			return fmt.Errorf("no %q in:\n%s", want, text)
 		}

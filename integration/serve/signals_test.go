@@ -48,7 +48,7 @@ func TestAReloadCannotRepairBeforeAnOldRedis(t *testing.T) {
 	reload(t, p, policyIn("repair", "1h"))
 	await(t, "needs Redis 7.0", p.Log)
 	server.Restart()
-	harness.Eventually(t, func() error { return p.Client().Incr(t.Context(), "job:1").Err() })
+	redistest.Eventually(t, func() error { return p.Client().Incr(t.Context(), "job:1").Err() })
 	if ttl := server.Do("ttl", "job:1"); ttl != int64(-1) {
 		t.Errorf("the TTL is %v", ttl)
 	}

@@ -160,12 +160,12 @@ func (s *Server) Await(text string, args ...any) {
 // Eventually polls until check returns nil, and else fails with its last error.
 func Eventually(tb testing.TB, check func() error) {
 	tb.Helper()
-	deadline := time.Now().Add(2 * Patience)
+	deadline := time.Now().Add(3 * Patience)
 	for err := check(); err != nil; err = check() {
 		if time.Now().After(deadline) {
 			tb.Fatal(err)
 		}
-		time.Sleep(20 * time.Millisecond)
+		time.Sleep(10 * time.Millisecond)
 	}
 }
 

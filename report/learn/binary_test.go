@@ -41,7 +41,7 @@ func learnt(t *testing.T, flags ...string) (*policy.Policy, string) {
 func awaitWrite(t *testing.T, proxy *harness.Proxy) {
 	t.Helper()
 	proxy.Client().Set(t.Context(), "marker:done", "", time.Minute)
-	harness.Eventually(t, func() error {
+	redistest.Eventually(t, func() error {
 		if _, body := proxy.Get("/report"); !strings.Contains(body, "marker:done") || !regexp.MustCompile(`"pending": ?0`).MatchString(body) {
 			return fmt.Errorf("the report is behind")
 		}
