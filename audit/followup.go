@@ -93,7 +93,7 @@ func (s *suspect) answeredBy(e *observe.Event) bool {
 	switch s.kind {
 	case policy.MissingTTL:
 		// An EXPIRE NX answers 0 to keybound's TTL, and fields may be all that needs one.
-		return s.repaired && e.Op == command.Expire && !e.Repaired.Has(s.kind)
+		return s.repaired && e.Op == command.Expire && !e.Repaired.Has(s.kind) && (e.Applied || !e.NeedsTTL)
 	case policy.TTLTooLong:
 		if e.Op != command.Expire || e.Fields {
 			return false

@@ -82,10 +82,16 @@ func TestAPlainClientSeesAClusterAsOneRedis(t *testing.T) {
 		must(t, splitting.Client().MSet(ctx, pairs).Err())
 		script := plain.ScriptLoad(ctx, "return redis.call('TTL', KEYS[1])").Val()
 		var got []string
-		for keys := plain.Scan(ctx, 0, "string:*", 37).Iterator(); keys.Next(ctx); {
-			got = append(got, keys.Val())
-			if ttl, err := plain.EvalSha(ctx, script, []string{keys.Val()}).Int(); ttl <= 0 {
-				t.Fatalf("%s has the TTL %d (%v)", keys.Val(), ttl, err)
+		for cursor, more := uint64(0), true; more; more = cursor != 0 {
+			page := plain.Scan(ctx, cursor, "string:*", 37)
+			must(t, page.Err())
+			var keys []string
+			keys, cursor = page.Val()
+			got = append(got, keys...)
+		}
+		for _, key := range got {
+			if ttl, err := plain.EvalSha(ctx, script, []string{key}).Int(); ttl <= 0 {
+				t.Fatalf("%s has the TTL %d (%v)", key, ttl, err)
 			}
 		}
 		slices.Sort(want)

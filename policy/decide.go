@@ -8,6 +8,10 @@ import (
 	"github.com/keybound/keybound/internal/resp"
 )
 
+// maxJudged bounds the keys of one unit that are judged only for the record: in
+// audit mode, or because they are deleted.
+const maxJudged = 10_000
+
 // Unit is the commands that are decided together: one command, a run of a
 // pipeline, or a transaction. It can be reused, and then allocates nothing.
 type Unit struct {
@@ -23,13 +27,21 @@ type Unit struct {
 // Decide fills in the verdicts and the refusal of each call. now judges absolute expiries.
 func (p *Policy) Decide(u *Unit, now time.Time) {
 	u.verdicts = u.verdicts[:0]
-	followUps := false
+	followUps, judged := false, 0
 	for i := range u.Calls {
 		call := &u.Calls[i]
-		call.Denied, call.Verdicts = p.Denies(call.Words), nil
+		call.Denied, call.Verdicts, call.Unjudged = p.Denies(call.Words), nil, 0
 		if call.Spec != nil && call.Spec.Flags&command.Writes != 0 && call.Spec.Accepts(len(call.Words)) {
-			first := len(u.verdicts)
 			u.effects = call.Spec.Effects(u.effects[:0], call.Words)
+			if judged += len(u.effects); judged > maxJudged && (p.Mode == Audit || (len(u.effects) > 2 && u.effects[0].Op == command.Delete)) {
+				call.Unjudged = min(judged-maxJudged, len(u.effects))
+				u.effects = u.effects[:len(u.effects)-call.Unjudged]
+			}
+			if len(u.effects) > cap(u.verdicts)-len(u.verdicts) {
+				// Earlier calls keep the array that they point into, so nothing is copied.
+				u.verdicts = make([]Verdict, 0, max(len(u.effects), min(2*cap(u.verdicts), 1024)))
+			}
+			first := len(u.verdicts)
 			for e := range u.effects {
 				u.verdicts = append(u.verdicts, Verdict{Effect: u.effects[e]})
 				v := &u.verdicts[len(u.verdicts)-1]

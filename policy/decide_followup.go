@@ -15,6 +15,8 @@ type followUp struct {
 	persisted           bool
 	// trimmed is the type of key that a later trim keeps within the cap.
 	trimmed command.Type
+	// pruner is the last trim that may leave more than the cap.
+	pruner *Verdict
 	// reader is the last command that depends on the key's TTL.
 	reader *Verdict
 }
@@ -78,6 +80,8 @@ func (u *Unit) note(call *Call, v *Verdict) {
 	}
 	if v.Rule.bounds(v.Keep) {
 		f.trimmed = v.Type
+	} else if v.Op == command.Trim && f.pruner == nil {
+		f.pruner = v
 	}
 	u.later[hash] = f
 }
@@ -93,7 +97,12 @@ func (f followUp) credit(v *Verdict, transaction bool) {
 	if f.overridden {
 		v.Intent.RenewTTL = 0
 	}
-	if f.trimmed == v.Intent.Type {
+	switch {
+	case f.trimmed == v.Intent.Type:
+		v.Intent.TrimTo = 0
+	case f.pruner != nil && f.pruner.Type == v.Intent.Type && v.Intent.TrimTo > 0:
+		// The application's trim comes first, and keybound's takes only what that leaves.
+		f.pruner.Intent = Intent{TrimTo: v.Intent.TrimTo, Newest: v.Intent.Newest, Type: v.Intent.Type}
 		v.Intent.TrimTo = 0
 	}
 	// A refusal looks no further than its transaction.

@@ -18,6 +18,8 @@ type Call struct {
 	Denied string
 	// Verdicts has one verdict for each of the command's effects.
 	Verdicts []Verdict
+	// Unjudged counts the effects that have none, because there were too many.
+	Unjudged int
 	// Refusal is the first reason to refuse the command; its Kind is zero if there is none.
 	Refusal Refusal
 }

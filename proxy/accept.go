@@ -35,7 +35,7 @@ func (s *Server) Serve(listener net.Listener) error {
 	s.mu.Unlock()
 
 	// With no file left, the spare one makes room to accept a client and tell it so.
-	spare, _ := os.Open(os.DevNull)
+	spare, _ := os.Open("/")
 	defer func() { _ = spare.Close() }()
 	for {
 		conn, err := listener.Accept()
@@ -43,7 +43,8 @@ func (s *Server) Serve(listener net.Listener) error {
 			return nil
 		}
 		if spare == nil {
-			if spare, _ = os.Open(os.DevNull); spare == nil && err == nil {
+			var spareErr error
+			if spare, spareErr = os.Open("/"); outOfFiles(spareErr) && err == nil {
 				s.refuse(conn, tooManyClients)
 				continue
 			}

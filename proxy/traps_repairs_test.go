@@ -114,6 +114,7 @@ var capStories = []story{
 	{name: "or is for another type", steps: "RPUSH list:k 1 2 3 4 5; ZREMRANGEBYRANK list:k 0 -2", then: "list:k 1h 3 4 5"},
 	{name: "a cap with no type trims what it can", steps: "LPUSH untyped:l 1 2 3 4; ZADD untyped:z 1 a 2 b 3 c 4 d; SADD untyped:s 1 2 3 4; SET untyped:v 12345", then: "untyped:l 1h 4 3 2; untyped:z 1h b c d; untyped:s 1h size=4; untyped:v 1h 12345"},
 	{name: "or refuses", steps: "SADD full:any:s 1 2 3 4 => -POLICY over-cap: ...; APPEND full:any:v 12345", then: "full:any:s gone; full:any:v 1h 12345"},
+	{name: "the application's pruning comes first", steps: "MULTI; ZADD zset:k 1 a 2 b 3 c 4 d 5 e; ZREMRANGEBYSCORE zset:k 0 1; EXEC == *2 :5 :1", then: "zset:k 1h c d e"},
 	{name: "a zset loses its lowest scores", steps: "ZADD zset:k 4 d 1 a 3 c 2 b == :4; ZINCRBY zset:k 9 e", then: "zset:k 1h c d e"},
 	{name: "so does a stored one", given: "ZADD ever:k 4 d 1 a 3 c 2 b", steps: "ZUNIONSTORE zset:k 1 ever:k == :4; COPY ever:k zset:l", then: "zset:k 1h b c d; zset:l 1h b c d; ever:k forever size=4"},
 	{name: "a stream loses its oldest entries", steps: numbered("XADD stream:k #-1 f v;", 5) + "XRANGE stream:k - + COUNT 1 => *1 *2 $3 3-1 ...", then: "stream:k 1h size=3"},

@@ -55,7 +55,11 @@ func execute(args []string) int {
 	}
 	ctx, err := parser.Parse(args)
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "keybound: %v (see keybound --help)\n", err)
+		help := "keybound"
+		if parse, ok := errors.AsType[*kong.ParseError](err); ok && parse.Context != nil && parse.Context.Selected() != nil {
+			help += " " + parse.Context.Selected().Name
+		}
+		fmt.Fprintf(os.Stderr, "keybound: %v (see %s --help)\n", err, help)
 		return exitUsage
 	}
 	if err = ctx.Run(); err == nil {

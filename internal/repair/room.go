@@ -31,6 +31,9 @@ func (l *lua) room(v *policy.Verdict, words int, moves bool) {
 	l.code("',k))if n and n+?>?+0 ", v.Room.Adds, v.Room.Limit)
 	if moves {
 		l.code("and c('EXISTS',KEYS[1])==1 ")
+	} else if v.Type == command.List && v.Applied == command.Positive {
+		// LPUSHX and its kin make no list.
+		l.code("and n>0 ")
 	}
 	if v.Members == (command.Span{}) {
 		l.code("then return{8}end ")
@@ -55,11 +58,14 @@ type RoomCheck struct {
 	Key     []byte
 	Verdict policy.Verdict
 
+	// source is the key that the only write moves its element from, if it does.
+	source  []byte
 	members [][]byte
 }
 
-// RoomChecks returns one check for each key that the calls may overfill.
-func RoomChecks(calls []policy.Call) (checks []*RoomCheck) {
+// RoomChecks returns one check for each key that the calls may overfill. atOnce
+// says that none of them blocks, so that a move from an empty key adds nothing.
+func RoomChecks(calls []policy.Call, atOnce bool) (checks []*RoomCheck) {
 	var byKey map[uint64]*RoomCheck
 	for _, call := range calls {
 		for _, v := range call.Verdicts {
@@ -75,7 +81,11 @@ func RoomChecks(calls []policy.Call) (checks []*RoomCheck) {
 			if check == nil {
 				check = &RoomCheck{Key: key, Verdict: v}
 				byKey[hash], checks = check, append(checks, check)
+				if first := &call.Verdicts[0]; atOnce && first.Op == command.Shrink {
+					check.source = call.Words[first.Key]
+				}
 			} else {
+				check.source, check.Verdict.Applied = nil, command.Always
 				check.Verdict.Room.Adds += v.Room.Adds
 			}
 			for i := v.Members.First; i < v.Members.Limit; i += v.Members.Step {
@@ -93,13 +103,17 @@ func (c *Compiler) AppendRoomCheck(dst []byte, check *RoomCheck, db int) []byte 
 		v.Members = command.Span{Limit: int32(len(check.members)), Step: 1}
 	}
 	c.lua.reset()
-	c.lua.code("local c,k=redis.pcall,KEYS[1]")
+	c.lua.code("local c,k=redis.pcall,KEYS[#KEYS]")
 	if v.Database != db {
 		c.lua.code("if c('SELECT',?).err then return{0}end ", int64(v.Database))
 	}
-	c.lua.room(&v, len(check.members), false)
+	c.lua.room(&v, len(check.members), check.source != nil)
 	c.lua.code("return{0}")
-	dst = c.lua.appendEval(dst, [][]byte{check.Key}, []int32{0}, len(check.members))
+	keys := []int32{0, 1}
+	if check.source == nil {
+		keys = keys[1:]
+	}
+	dst = c.lua.appendEval(dst, [][]byte{check.source, check.Key}, keys, len(check.members))
 	for _, member := range check.members {
 		dst = redcon.AppendBulk(dst, member)
 	}

@@ -47,6 +47,8 @@ type Event struct {
 	End command.End
 	// Clears says that the write is sure to leave the key without a TTL.
 	Clears bool
+	// NeedsTTL says that the expiry applies only to a key that has one (XX, GT).
+	NeedsTTL bool
 	// Fields says that TTL, or a Persist, concerns hash fields.
 	Fields bool
 	// Keep is the bound that the command's own trim leaves.
@@ -68,7 +70,8 @@ type Event struct {
 	// TTLTooLong against Limit. It is set whether or not a repair was made. An
 	// unmatched key that may have no TTL has Unmatched in Broken and MissingTTL here.
 	Suspect policy.Kinds
-	// Limit is the on_value TTL that the written value falls under, or zero.
+	// Limit is the on_value TTL that the written value falls under, or zero. For
+	// an Expire it is zero, and the observer must read the value.
 	Limit time.Duration
 	// Repaired holds the kinds for which a repair did change the key. A sliding
 	// renewal is none. AddedTTL is the TTL given with MissingTTL.

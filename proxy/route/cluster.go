@@ -18,6 +18,7 @@ const hedgeAfter = 150 * time.Millisecond
 
 // layout is one node's view of the cluster.
 type layout struct {
+	failed   []string
 	spans    []span
 	replicas []string
 	nodes    []string
@@ -81,7 +82,7 @@ func (u *Upstream) followCluster() {
 		defer u.publishing.Unlock()
 		// A redirect that came meanwhile is newer, and has asked for another round.
 		if moves == u.moves {
-			u.publish(clusterMap(found.spans, found.nodes))
+			u.publish(clusterMap(found.spans, found.nodes, found.failed))
 		}
 	}
 	waker := u.newWaker()
@@ -159,7 +160,9 @@ func (u *Upstream) askLayout(ctx context.Context, addr string) (layout, error) {
 	if len(found.spans) == 0 {
 		return layout{}, fmt.Errorf("the cluster node at %s knows of no slots yet", addr)
 	}
-	found.nodes = append(listedNodes(addr, listing), found.replicas...)
+	found.nodes, found.failed = listedNodes(addr, listing)
+	found.nodes = append(found.nodes, found.replicas...)
+	slices.Sort(found.failed)
 	slices.Sort(found.nodes)
 	found.nodes = slices.Compact(found.nodes)
 	return found, nil
@@ -167,21 +170,24 @@ func (u *Upstream) askLayout(ctx context.Context, addr string) (layout, error) {
 
 // listedNodes reads CLUSTER NODES, whose second field is ip:port@bus[,hostname[,...]].
 // A redirect may name a node by either.
-func listedNodes(from, listing string) []string {
-	var nodes []string
+func listedNodes(from, listing string) (nodes, failed []string) {
 	for line := range strings.Lines(listing) {
 		fields := strings.Fields(line)
-		if len(fields) < 2 {
+		if len(fields) < 3 {
 			continue
 		}
 		endpoint, rest, _ := strings.Cut(fields[1], "@")
 		port := endpoint[strings.LastIndexByte(endpoint, ':')+1:]
+		first := len(nodes)
 		nodes = append(nodes, Redirect(from, endpoint))
 		if names := strings.Split(rest, ","); len(names) > 1 && names[1] != "" {
 			nodes = append(nodes, net.JoinHostPort(names[1], port))
 		}
+		if slices.Contains(strings.Split(fields[2], ","), "fail") {
+			failed = append(failed, nodes[first:]...)
+		}
 	}
-	return nodes
+	return nodes, failed
 }
 
 // nodeAddr is the address of a node that the one at from lists. A node that

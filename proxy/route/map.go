@@ -26,7 +26,12 @@ type Map struct {
 
 	// nodes has, sorted, every address that a cluster's nodes go by.
 	nodes []string
+	// failed has those that the cluster has agreed are down.
+	failed []string
 }
+
+// Failed reports whether the cluster has given a node up.
+func (m *Map) Failed(addr string) bool { return slices.Contains(m.failed, addr) }
 
 // Knows reports whether addr is a node of the cluster: a primary, also one that
 // has no slot yet, or a replica.
@@ -42,7 +47,7 @@ type span struct {
 }
 
 // clusterMap builds a Map from spans; where they overlap, the later one wins.
-func clusterMap(spans []span, nodes []string) *Map {
+func clusterMap(spans []span, nodes, failed []string) *Map {
 	served := make([]string, Slots)
 	for _, s := range spans {
 		for slot := max(s.first, 0); slot <= min(s.last, Slots-1); slot++ {
@@ -53,7 +58,7 @@ func clusterMap(spans []span, nodes []string) *Map {
 	primaries = slices.DeleteFunc(primaries, func(addr string) bool { return addr == "" })
 	slices.Sort(primaries)
 
-	m := &Map{Cluster: true, Primaries: slices.Clone(slices.Compact(primaries)), Owner: make([]uint16, Slots), nodes: nodes}
+	m := &Map{Cluster: true, Primaries: slices.Clone(slices.Compact(primaries)), Owner: make([]uint16, Slots), nodes: nodes, failed: failed}
 	for slot, addr := range served {
 		if slot > 0 && addr == served[slot-1] {
 			m.Owner[slot] = m.Owner[slot-1]
@@ -69,11 +74,11 @@ func clusterMap(spans []span, nodes []string) *Map {
 // with returns a cluster's Map with one slot given to addr.
 func (m *Map) with(slot int, addr string) *Map {
 	if i, known := slices.BinarySearch(m.Primaries, addr); known {
-		next := &Map{Cluster: true, Primaries: m.Primaries, Owner: slices.Clone(m.Owner), nodes: m.nodes}
+		next := &Map{Cluster: true, Primaries: m.Primaries, Owner: slices.Clone(m.Owner), nodes: m.nodes, failed: m.failed}
 		next.Owner[slot] = uint16(i)
 		return next
 	}
-	return clusterMap(append(m.spans(), span{slot, slot, addr}), m.nodes)
+	return clusterMap(append(m.spans(), span{slot, slot, addr}), m.nodes, m.failed)
 }
 
 func (m *Map) spans() []span {
@@ -91,7 +96,8 @@ func (m *Map) spans() []span {
 }
 
 func (m *Map) equal(other *Map) bool {
-	return slices.Equal(m.Primaries, other.Primaries) && slices.Equal(m.Owner, other.Owner) && slices.Equal(m.nodes, other.nodes)
+	return slices.Equal(m.Primaries, other.Primaries) && slices.Equal(m.Owner, other.Owner) &&
+		slices.Equal(m.nodes, other.nodes) && slices.Equal(m.failed, other.failed)
 }
 
 // Slot is the hash slot of a key: that of its {hash tag}, if it has one.

@@ -79,7 +79,7 @@ func Open(url string, options Options) (*Upstream, error) {
 		u.current.Store(&Map{})
 		u.followSentinels()
 	case cluster:
-		u.current.Store(clusterMap(nil, nil))
+		u.current.Store(clusterMap(nil, nil, nil))
 		u.followCluster()
 	}
 	return u, nil

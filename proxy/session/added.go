@@ -13,7 +13,7 @@ const (
 	// maxAdded bounds one generation of one shard: together they hold the last
 	// 250,000 to 500,000 added TTLs, which is all of a default grace up to 125,000 a second.
 	maxAdded = 1 << 14
-	// addedSlack allows for the time between keybound's clock reading and Redis's.
+	// addedSlack allows for the time until Redis runs the command that is given the window.
 	addedSlack = time.Second
 )
 
@@ -31,13 +31,17 @@ type addedShard struct {
 	youngUntil, oldUntil time.Duration
 }
 
-type addedTTL struct{ deadline, high, until time.Duration }
+// addedTTL ends between earliest and latest, unless a renewal has raised it, at most to renewed.
+type addedTTL struct{ earliest, latest, renewed, until time.Duration }
 
 func (a *addedTTLs) any() bool { return a.until.Load() != 0 }
 
-// remember notes a TTL that was added at a time, and that renewals may raise to high.
-func (a *addedTTLs) remember(key uint64, at, ttl, high, grace time.Duration) {
-	a.put(key, addedTTL{deadline: at + ttl, high: high, until: at + grace})
+// remember notes a TTL that Redis has added since sentAt.
+func (a *addedTTLs) remember(key uint64, sentAt, ttl, renewed, grace time.Duration) {
+	now := time.Since(started)
+	// Redis rounds to milliseconds, and its clock may run a little slower.
+	latest := now + ttl + 2*time.Millisecond + grace/1000
+	a.put(key, addedTTL{earliest: sentAt + ttl, latest: latest, renewed: renewed, until: now + grace})
 }
 
 func (a *addedTTLs) put(key uint64, entry addedTTL) {
@@ -90,8 +94,8 @@ func (a *addedTTLs) window(key uint64, now time.Duration) repair.Window {
 	if now >= entry.until {
 		return repair.Window{}
 	}
-	left := max(entry.deadline-now, time.Millisecond)
-	return repair.Window{Low: left - addedSlack, Left: left, High: entry.high}
+	left := max(entry.earliest-now, time.Millisecond)
+	return repair.Window{Low: left - addedSlack, Left: left, High: max(entry.latest-now, entry.renewed)}
 }
 
 // expire gives the memory back once every grace has ended.

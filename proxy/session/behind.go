@@ -60,7 +60,8 @@ func (sl *slot) lookBehind() {
 // repairBehind sends the repairs of a write that has answered.
 func (sl *slot) repairBehind() {
 	w := &sl.write
-	if sl.root().link.Dead() {
+	// The observer repairs what cannot be reached from here.
+	if root := sl.root(); root.link.Dead() || (root.exec != nil && root.exec.db != w.db) {
 		return
 	}
 	for i := range w.notes {
@@ -68,7 +69,6 @@ func (sl *slot) repairBehind() {
 		if n.ReadsTTL() != 0 && n.Op != command.Persist {
 			sl.restorePlainly(n)
 		}
-		// The observer repairs what cannot be reached from here.
 		if !w.applied(n) || n.Database != w.db {
 			continue
 		}

@@ -1,7 +1,7 @@
 package session
 
 import (
-	"math/rand/v2"
+	"errors"
 	"slices"
 
 	"github.com/keybound/keybound/internal/command"
@@ -48,6 +48,8 @@ type clusterState struct {
 	detours   []*slot
 	detouring bool
 	caching   []byte
+	// hearsAll says that the client listens to every primary, for keyspace events or invalidations.
+	hearsAll bool
 }
 
 // fences marks the slots of the commands in flight that have several keys. One
@@ -118,12 +120,40 @@ func (s *Session) adoptRoutes() {
 	}
 }
 
+// home is the same node for every client that can reach it, since client ids and
+// counts of subscribers hold within one node.
 func (s *Session) home() string {
-	c := s.cluster
-	if primaries := c.routes.Primaries; c.home == "" && len(primaries) > 0 {
-		c.home = primaries[rand.IntN(len(primaries))]
+	c, routes := s.cluster, s.hub.routes
+	if c.home == "" || routes.Failed(c.home) {
+		if i := slices.IndexFunc(routes.Primaries, func(addr string) bool { return !routes.Failed(addr) }); i >= 0 {
+			c.home = routes.Primaries[i]
+		}
 	}
 	return c.home
+}
+
+var errFailed = errors.New("the cluster has given the node up")
+
+// leaveFailed closes the links to nodes that the cluster has given up, which may hang rather than close.
+func (h *Hub) leaveFailed(old *route.Map) {
+	changed := !slices.Equal(old.Primaries, h.routes.Primaries) ||
+		slices.ContainsFunc(old.Primaries, func(addr string) bool { return old.Failed(addr) != h.routes.Failed(addr) })
+	if !changed {
+		return
+	}
+	h.pool.Close(h.routes.Failed)
+	for s := range h.sessions {
+		for _, o := range slices.Clone(s.own) {
+			if h.routes.Failed(o.Port.Addr) {
+				o.Ended(errFailed)
+			}
+		}
+		if s.cluster.hearsAll && (s.listening() || len(s.settings) > 0) {
+			// It would miss the events of a new primary without knowing.
+			s.deaf = true
+			s.wake()
+		}
+	}
 }
 
 // ownerOf is the address that serves a slot, as far as the client's map knows.
@@ -149,12 +179,12 @@ func (s *Session) ownLinkFor(key []byte) (*upstream.Link, place) {
 }
 
 // precede sends what must come right before a command.
-func (s *Session) precede(link *upstream.Link, at *place) {
+func (at *place) precede(link *upstream.Link) {
 	if at.caching != nil {
-		s.hide(passing, nil).send(link, at.caching)
+		link.Post(at.caching)
 	}
 	if at.asking {
-		s.hide(passing, nil).send(link, askingCommand)
+		link.Post(askingCommand)
 	}
 }
 
@@ -179,82 +209,9 @@ func (s *Session) clusterTransactionLink(calls []policy.Call, shareable bool) (_
 		return nil, at, false
 	case s.watch != nil:
 		s.sharing, s.barrier = false, true
+		at.caching, s.cluster.caching = s.cluster.caching, nil
 		return s.watch.link, at, false
 	}
 	link := s.clusterPath(&at, shareable)
 	return link, at, false
-}
-
-// converseInCluster deals with the roles that a cluster changes.
-func (s *Session) converseInCluster(call *policy.Call, raw []byte) (handled, sent bool) {
-	if !s.idle() {
-		return true, false
-	}
-	switch spec := call.Spec; {
-	case spec.Name == "ASKING":
-		s.answer(replyOK)
-	case spec.Name == "CLIENT CACHING" && len(s.settings) > 0:
-		s.cluster.caching = slices.Clone(raw)
-		s.answer(replyOK)
-	case spec.Role == command.Topology:
-		s.standAlone(s.forward(call, raw, following), spec)
-	case spec.Role == command.Watch && s.watch != nil:
-		if s.locate(spec, call.Words).slot != s.watch.at.slot {
-			s.answerError(crossSlot)
-			break
-		}
-		// A WATCH that had to move would be split over two nodes.
-		s.precede(s.watch.link, &s.watch.at)
-		s.sendOn(s.watch.link, raw, func(reply resp.Reply) resp.Reply {
-			if isRedirect(reply) {
-				s.watch.broken, reply = true, replyOK
-			}
-			return reply
-		})
-	case spec.Role == command.Unwatch && s.watch != nil:
-		s.sendOn(s.watch.link, raw, func(reply resp.Reply) resp.Reply { return reply })
-		s.watch = nil
-	case spec.Name == "SUNSUBSCRIBE" && len(call.Words) == 1:
-		return s.unsubscribeShards(call, raw), true
-	default:
-		return false, false
-	}
-	return true, true
-}
-
-func (s *Session) sendOn(link *upstream.Link, raw []byte, then func(resp.Reply) resp.Reply) {
-	sl := s.owe(following)
-	sl.then, s.barrier, s.sharing = then, true, false
-	sl.send(link, raw)
-}
-
-// unsubscribeShards ends the shard subscriptions on every node. It returns false if there are none.
-func (s *Session) unsubscribeShards(call *policy.Call, raw []byte) (found bool) {
-	for _, o := range s.own {
-		if o.shards > 0 {
-			sl := s.owe(subscribing)
-			s.trackSubscription(sl, call)
-			sl.send(o.Link, raw)
-			found = true
-		}
-	}
-	return found
-}
-
-// resubscribe follows a shard channel whose slot has moved.
-func (s *Session) resubscribe(channel []byte) {
-	sl := s.hide(subscribing, nil)
-	sl.confirms, sl.at = "ssubscribe", place{routed: true, slot: route.Slot(channel)}
-	sl.send(s.ownLink(s.ownerOf(sl.at.slot)).Link, resp.Encode("SSUBSCRIBE", string(channel)))
-}
-
-// keepSetting repeats a command that pinned the client on its other connections, and on those to come.
-func (s *Session) keepSetting(sl *slot, setting []byte) {
-	s.settings = append(slices.DeleteFunc(s.settings, func(old []byte) bool { return slices.Equal(old, setting) }), setting)
-	s.deaf = s.deaf || len(s.settings) > maxSettings
-	for _, o := range s.own {
-		if o.Link != sl.root().link && !o.scratch {
-			s.hide(passing, nil).send(o.Link, setting)
-		}
-	}
 }

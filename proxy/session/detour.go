@@ -50,6 +50,8 @@ func (sl *slot) redirected(reply resp.Reply) bool {
 		}
 		// A script can forge a redirect, so keybound dials only the cluster's own nodes.
 		switch addr, asking = route.Redirect(sl.link.Port.Addr, fields[2]), fields[0] == "ASK"; {
+		case addr == sl.link.Port.Addr:
+			return false
 		case !h.routes.Knows(addr):
 			h.Routes.Refresh()
 			addr, asking = "", false

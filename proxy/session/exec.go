@@ -19,6 +19,8 @@ type exec struct {
 	// bare says that the client sent one command, and knows of no transaction.
 	bare    bool
 	watched bool
+	// db is the connection's database once the transaction has run.
+	db int
 
 	// step counts the replies read; shown, those of them that are the client's.
 	step, shown int
@@ -159,7 +161,7 @@ func (x *exec) outcome(reply resp.Reply) resp.Reply {
 func (sl *slot) redirectExec() (done bool) {
 	x := sl.exec
 	if !x.watched {
-		*x = exec{elements: x.elements, told: x.told, bare: x.bare}
+		*x = exec{elements: x.elements, told: x.told, db: x.db, bare: x.bare}
 		sl.s.takeDetour(sl)
 		return true
 	}

@@ -43,6 +43,16 @@ func (s *Session) execute(p *policy.Policy, calls []policy.Call, raws [][]byte, 
 	h.run.whole.Calls, h.run.whole.Transaction = calls, true
 	p.Decide(&h.run.whole, h.wallTime())
 
+	if s.tx != nil && s.tx.streamed {
+		// Redis has these commands already. They passed when they came, whatever the clock says now.
+		for i := range calls {
+			calls[i].Refusal = policy.Refusal{}
+			for j := range calls[i].Verdicts {
+				calls[i].Verdicts[j].Intent = policy.Intent{}
+			}
+		}
+	}
+
 	refused, known := s.refusalOf(calls, told > len(calls), p)
 	if !known {
 		return mustWait, ""
@@ -66,14 +76,15 @@ func (s *Session) execute(p *policy.Policy, calls []policy.Call, raws [][]byte, 
 	}
 	sl := s.owe(executing)
 	sl.at, sl.link, sl.proves = at, link, !s.proved
-	sl.exec = &exec{told: told, watched: s.watch != nil}
+	sl.exec = &exec{elements: make([]*slot, 0, len(calls)), told: told, db: db, watched: s.watch != nil}
 	s.inFlight, sl.commands = s.inFlight+len(calls), sl.commands+len(calls)
 	// MONITOR shows commands as their client spelled them.
 	opening, closing := h.run.raws[0], h.run.raws[len(h.run.raws)-1]
 	if told > 0 {
 		opening = multiCommand
 	}
-	commands := append(h.compiled[:0], opening...)
+	commands := h.compiled[:0]
+	commands = append(commands, opening...)
 	for i := range calls {
 		commands = sl.addElement(commands, &calls[i], raws[i], &h.run.planned[i], p)
 		s.noteSent(&calls[i], p)
@@ -81,8 +92,9 @@ func (s *Session) execute(p *policy.Policy, calls []policy.Call, raws [][]byte, 
 	if s.tx != nil && s.tx.streamed {
 		commands, sl.exec.step = commands[:0], len(calls)+1
 	}
-	h.compiled = append(commands, closing...)
-	sl.send(link, h.compiled)
+	commands = append(commands, closing...)
+	sl.send(link, commands)
+	h.compiled = commands
 	s.tx, s.watch = nil, nil
 	return sentOff, ""
 }
@@ -96,7 +108,7 @@ func (s *Session) refusalOf(calls []policy.Call, final bool, p *policy.Policy) (
 		return calls[i].Refusal, true
 	}
 	// A script that found no room halfway through could not undo the writes before it.
-	if refusal, known = s.checkRoom(calls); !known {
+	if refusal, known = s.checkRoom(calls, true); !known {
 		return refusal, false
 	}
 	for i := range calls {
@@ -115,7 +127,7 @@ func (s *Session) refusalOf(calls []policy.Call, final bool, p *policy.Policy) (
 // planAll plans calls that must be sent together, or reports that they must wait.
 func (s *Session) planAll(calls []policy.Call, at repair.Situation, p *policy.Policy) bool {
 	r := &s.hub.run
-	r.planned = r.planned[:0]
+	r.planned = slices.Grow(r.planned[:0], len(calls))
 	for i := range calls {
 		planned := plannedCall{at: at}
 		if len(calls[i].Verdicts) > 0 {
@@ -131,7 +143,7 @@ func (s *Session) planAll(calls []policy.Call, at repair.Situation, p *policy.Po
 
 // transactionLink returns the link for a whole transaction, or nil if it must wait or has crossed slots.
 func (s *Session) transactionLink(calls []policy.Call, raws [][]byte, told int) (_ *upstream.Link, _ place, crossed bool) {
-	shareable, size := told == 0 && len(calls) < share, 0
+	shareable, size := told == 0 && len(calls) <= s.earned, 0
 	for i := range calls {
 		size += len(raws[i])
 		shareable = shareable && stateless(&calls[i]) && size <= bulkBytes
@@ -187,7 +199,7 @@ func (sl *slot) newElement(kind slotKind) *slot {
 // sendGuarded sends one write and its guards as a transaction that the client knows nothing of.
 func (s *Session) sendGuarded(link *upstream.Link, at place, call *policy.Call, raw []byte, plan repair.Plan) {
 	sl := s.oweFor(call, executing, link)
-	sl.at, sl.link, sl.exec = at, link, &exec{told: 2, bare: true}
+	sl.at, sl.link, sl.exec = at, link, &exec{told: 2, db: call.DB, bare: true}
 	commands := sl.addElement(slices.Clone(multiCommand), call, raw, &plannedCall{plan: plan}, s.hub.policy)
 	sl.send(link, append(commands, execCommand...))
 }

@@ -30,7 +30,7 @@ func (s *Session) passMore(input []byte) (used int) {
 	}
 	most := len(input)
 	if s.sharing || s.owing > 0 {
-		most = share - s.inFlight
+		most = s.earned - s.inFlight
 	}
 	var parser resp.Parser
 	for ; most > 0 && used < len(input); most-- {
@@ -126,6 +126,7 @@ func (s *Session) noteSent(call *policy.Call, p *policy.Policy) {
 			Applied: true, Broken: policy.Denied, Refusable: policy.Denied,
 		})
 	}
+	s.hub.batch.Unchecked[observe.QueueFull] += uint64(call.Unjudged)
 	if call.Spec != nil && call.Spec.Flags&command.RunsScript != 0 {
 		s.hub.batch.Unchecked[observe.Script]++
 	}
@@ -165,7 +166,8 @@ func (s *Session) event(p *policy.Policy, spec *command.Spec, v *policy.Verdict,
 	}
 	return observe.Event{
 		Client: s.client, Policy: p, Rule: v.Rule, Command: spec.Name, Key: key, DB: v.Database,
-		Op: v.Op, Type: v.Type, End: v.End, Clears: v.Op == command.Write && v.TTL == command.Clears, Fields: v.Fields, Keep: v.Keep, TTL: v.WriterTTL,
+		Op: v.Op, Type: v.Type, End: v.End, Clears: v.Op == command.Write && v.TTL == command.Clears,
+		NeedsTTL: v.Expiry.If&(command.XX|command.GT) != 0, Fields: v.Fields, Keep: v.Keep, TTL: v.WriterTTL,
 		Broken: v.Broken, Suspect: v.Suspect, Limit: v.ValueTTL, Refusable: v.Refusable,
 	}
 }

@@ -4,8 +4,6 @@ import (
 	"github.com/tidwall/redcon"
 
 	"github.com/keybound/keybound/internal/resp"
-	"github.com/keybound/keybound/policy"
-	"github.com/keybound/keybound/proxy/upstream"
 )
 
 // gather makes one reply out of those of several links.
@@ -25,15 +23,17 @@ func (s *Session) oweGathered(combine func([]resp.Reply) []byte) *slot {
 }
 
 // part returns a slot whose reply is kept for the merge.
-func (sl *slot) part(kind slotKind) *slot {
-	part := sl.s.hide(kind, sl)
+func (sl *slot) part() *slot {
+	part := sl.s.hide(passing, sl)
 	part.mute = false
 	sl.gather.parts = append(sl.gather.parts, part)
 	return part
 }
 
 func (sl *slot) merge() {
-	sl.emit(sl.gather.reply())
+	if !sl.s.finished {
+		sl.emit(sl.gather.reply())
+	}
 	sl.complete()
 }
 
@@ -76,27 +76,3 @@ var (
 	sum   = fold(func(a, b int64) int64 { return a + b })
 	least = fold(func(a, b int64) int64 { return min(a, b) })
 )
-
-// wait sends WAIT or WAITAOF. Redis counts from the connection that wrote, so it
-// goes on every link that carried the client's writes, and the least answer counts.
-func (s *Session) wait(call *policy.Call, raw []byte) bool {
-	if !s.idle() {
-		return false
-	}
-	s.pinned = true
-	s.forgetWrites((*upstream.Link).Dead)
-	if len(s.wrote) == 0 || s.confined() || (s.cluster == nil && len(s.wrote) == 1 && s.wrote[0].Owner != nil) {
-		return s.forward(call, raw, passing) != nil
-	}
-	s.blocking = s.wrote[0]
-	sl := s.oweGathered(least)
-	for _, link := range s.wrote {
-		if link.Owner == nil {
-			link.Retire()
-			s.blocking = link
-		}
-		link.Used = s.hub.now
-		sl.part(passing).send(link, raw)
-	}
-	return true
-}

@@ -99,7 +99,10 @@ func (h *Hub) Begin() {
 	h.now, h.policy = time.Since(started), h.Policy.Load()
 	if routes := h.Routes.Map(); routes != h.routes {
 		old := h.routes
-		if h.routes = routes; !routes.Cluster && primary(old) != primary(routes) {
+		switch h.routes = routes; {
+		case routes.Cluster:
+			h.leaveFailed(old)
+		case primary(old) != primary(routes):
 			// No write may reach a demoted primary, and a client's state cannot move.
 			h.CloseAll()
 		}
@@ -153,7 +156,7 @@ func (h *Hub) CloseAll() {
 	for s := range h.sessions {
 		s.abort()
 	}
-	h.pool.Close()
+	h.pool.Close(func(string) bool { return true })
 	h.handOver()
 }
 

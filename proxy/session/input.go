@@ -38,7 +38,7 @@ func (r *run) truncate(calls int) {
 
 // shrink lets go of the input, and of the memory that a huge command took.
 func (r *run) shrink() {
-	if cap(r.words) > 4096 {
+	if cap(r.words) > 4096 || cap(r.Calls) > 1024 {
 		*r = run{}
 	}
 	if r.whole.Calls = nil; cap(r.planned) > 1024 {
@@ -101,7 +101,7 @@ func (h *Hub) isRead(spec *command.Spec, words [][]byte) bool {
 func (s *Session) dispatch(input []byte) (sent int) {
 	r := &s.hub.run
 	first := &r.Calls[0]
-	if s.barrier && !(s.subscribing && role(first) == command.Subscribe) {
+	if s.slots >= maxSlots || (s.barrier && (!s.subscribing || role(first) != command.Subscribe)) {
 		s.stalled = true
 		return 0
 	}

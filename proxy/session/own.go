@@ -30,7 +30,7 @@ func (s *Session) ownLink(addr string) *ownLink {
 	if s.cluster == nil {
 		return s.open(addr, nil)
 	}
-	return s.open(addr, s.greeting())
+	return s.open(addr, append(s.greeting(), s.settings...))
 }
 
 func (s *Session) scratchLink(addr string) *ownLink {
@@ -44,11 +44,11 @@ func (s *Session) scratchLink(addr string) *ownLink {
 	return o
 }
 
-// NoServer is dialled while no primary is known, and fails like any server that is down.
-const NoServer = "no primary is known"
+// NoServer is dialled in place of a server that is unknown or given up, and fails at once.
+const NoServer = "no primary is up"
 
 func (s *Session) open(addr string, greeting [][]byte) *ownLink {
-	if addr == "" {
+	if addr == "" || s.hub.routes.Failed(addr) {
 		addr = NoServer
 	}
 	o := &ownLink{Link: upstream.Open(&s.hub.board, addr, greeting), s: s}
@@ -65,11 +65,11 @@ func (s *Session) greeting() (commands [][]byte) {
 	if s.name != "" {
 		commands = append(commands, resp.Encode("HELLO", s.protocol(), "SETNAME", s.name))
 	}
-	return append(commands, s.settings...)
+	return commands
 }
 
 // closeOthers follows a change of state that was made on one link. The others
-// are closed, or are greeted anew if they hold a WATCH or a subscription.
+// are closed, or are greeted anew if they hold state.
 func (s *Session) closeOthers(keep *upstream.Link) {
 	s.shared = s.shared[:0]
 	for _, o := range slices.Clone(s.own) {
@@ -79,14 +79,16 @@ func (s *Session) closeOthers(keep *upstream.Link) {
 			o.Ended(nil)
 		default:
 			for _, command := range s.greeting() {
-				s.hide(passing, nil).send(o.Link, command)
+				o.Post(command)
 			}
 		}
 	}
 }
 
+// holdsState reports whether a new link could not stand in for this one: it has
+// a WATCH or subscriptions, or may owe the client's cache an invalidation.
 func (s *Session) holdsState(o *ownLink) bool {
-	return o.Listening || (s.watch != nil && s.watch.link == o.Link)
+	return o.Listening || (s.watch != nil && s.watch.link == o.Link) || (len(s.settings) > 0 && o.Port.Connected && !o.scratch)
 }
 
 // Sent lets the client be read again once Redis has taken enough.
@@ -103,9 +105,8 @@ func (o *ownLink) Closed(err error) {
 		s.hub.Unreachable(o.Port.Addr, err)
 		s.hub.Routes.Refresh()
 	}
-	// A client whose cache a lost link would have invalidated must start afresh.
-	stateful := s.holdsState(o) || (len(s.settings) > 0 && o.Port.Connected)
-	if o.scratch || (s.cluster != nil && !stateful) {
+	// A client whose login no longer works must come back with a new one.
+	if o.scratch || (s.cluster != nil && !s.holdsState(o) && o.Refusal() == nil) {
 		return
 	}
 	if !o.Port.Connected && s.idle() {

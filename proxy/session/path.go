@@ -62,12 +62,17 @@ type paths struct {
 	// shared holds the shared links in use, by node.
 	shared  []*upstream.Link
 	sharing bool
+	// earned is the client's share: one command for each small reply in a row. A
+	// shared link cannot wait for a slow reader, so keybound must hold what it asked for.
+	earned int
 	// pinned keeps the client on its own connection for good.
 	pinned bool
 	// blocking is the link on which a command may be waiting.
 	blocking *upstream.Link
 	// wrote holds the links that carried the client's writes.
 	wrote []*upstream.Link
+	// polls are the WAITs that ask a shared link again at the next tick.
+	polls []*poll
 
 	busyAt, ownUsedAt, bulkUntil time.Duration
 	awaiting, throttled          bool
@@ -93,8 +98,10 @@ func (s *Session) path(node int, shareable bool) *upstream.Link {
 	switch {
 	case s.idle():
 		s.busyAt, s.sharing = now, shareable && s.mayShare()
-	case s.sharing && s.inFlight >= share:
-		s.bulkUntil = now + bulkFor
+	case s.sharing && s.inFlight >= s.earned:
+		if s.earned == share {
+			s.bulkUntil = now + bulkFor
+		}
 		return nil
 	case s.sharing && (!shareable || s.dueOnOwn()), s.slots >= maxSlots:
 		return nil

@@ -61,6 +61,9 @@ func (s *Session) trackSubscription(sl *slot, call *policy.Call) {
 	s.barrier = true
 	// With no channel named, the count is known only once the earlier replies are in.
 	sl.kind, sl.confirms, sl.frames = subscribing, strings.ToLower(call.Spec.Name), len(call.Words)-1
+	if sl.at.routed {
+		s.mirror(sl, call)
+	}
 }
 
 // confirm takes one confirmation, or the error that stands for them all.
@@ -114,7 +117,8 @@ func (sl *slot) expects(word []byte) bool {
 func (o *ownLink) Aside(p []byte, reader upstream.Reader) (aside upstream.Reader, known bool) {
 	front, _ := reader.(*slot)
 	var word []byte
-	if p[0] == resp.Push || (p[0] == resp.Array && o.any() && !o.s.login.RESP3) {
+	// Within EXEC's reply, an array is an element, whatever it starts with.
+	if p[0] == resp.Push || (p[0] == resp.Array && o.any() && !o.s.login.RESP3 && (front == nil || front.exec == nil || !front.exec.opened)) {
 		if word, known = firstWord(p); !known {
 			return nil, false
 		}
@@ -131,11 +135,16 @@ func (o *ownLink) Aside(p []byte, reader upstream.Reader) (aside upstream.Reader
 
 	// An aside keeps its place among the replies of its own link.
 	var sl *slot
-	if front != nil && !front.hidden {
-		sl = o.s.newSlot(passing)
+	switch s := o.s; {
+	case front != nil && !front.hidden:
+		sl = s.newSlot(passing)
 		sl.parent = front
-	} else {
-		sl = o.s.queue(passing)
+	case s.blocking != nil && s.slots == 1 && !s.first.begun:
+		// The client is blocked on another node, and must not miss its messages meanwhile.
+		sl = s.newSlot(passing)
+		sl.next, s.first, s.slots = s.first, sl, 2
+	default:
+		sl = s.queue(passing)
 	}
 	sl.link, sl.aside = o.Link, true
 	if dropped {

@@ -48,7 +48,7 @@ func (s *Session) takeBack(tx *transaction, link *upstream.Link, sl *slot) {
 	sl.then = func(reply resp.Reply) resp.Reply {
 		if reply.Failed() && s.tx == tx && link.Ready() {
 			tx.discard = abortCommand
-			s.hide(passing, nil).send(link, abortCommand)
+			link.Post(abortCommand)
 		}
 		return nil
 	}
@@ -61,7 +61,10 @@ func (s *Session) rehearsalLink(tx *transaction) *upstream.Link {
 	if s.cluster == nil {
 		link = s.path(0, false)
 	} else {
+		// A CLIENT CACHING is for the transaction itself.
+		caching := s.cluster.caching
 		link = s.clusterPath(&place{slot: noSlot}, false)
+		s.cluster.caching = caching
 	}
 	if link != nil && s.watch != nil && !tx.streamed {
 		// A DISCARD would end the WATCH.

@@ -139,8 +139,9 @@ func (sl *slot) push(p []byte) {
 }
 
 func (s *Session) output(p []byte) {
+	s.first.begun, s.busyAt = true, s.hub.now
 	if s.port.Write(p); s.port.Pending()+len(p) > bulkBytes {
-		s.bulkUntil = s.hub.now + bulkFor
+		s.bulkUntil, s.earned = s.hub.now+bulkFor, 0
 		s.wake()
 	}
 }
@@ -152,15 +153,24 @@ func (sl *slot) complete() {
 	if sl.detour.tries > 0 {
 		s.endDetour()
 	}
-	if waiter := sl.waiter; waiter != nil {
-		if waiter.root().holds--; waiter.gather != nil && waiter.holds == 0 {
-			waiter.merge()
-		}
-	}
 	if sl.sentAt != 0 {
 		s.hub.batch.Latencies = append(s.hub.batch.Latencies, s.hub.now-sl.sentAt)
 	}
+	if sl.waiter != nil && sl.holds == 0 {
+		sl.waiter.root().unhold()
+	}
 	s.release()
+}
+
+// unhold notes that one of the slots that this one waits for is done, with all that it waited for in turn.
+func (sl *slot) unhold() {
+	switch sl.holds--; {
+	case sl.holds > 0:
+	case sl.gather != nil:
+		sl.merge()
+	case sl.done && sl.waiter != nil:
+		sl.waiter.root().unhold()
+	}
 }
 
 // release sends the client what no longer waits behind anything.
@@ -179,7 +189,7 @@ func (s *Session) release() {
 		if !sl.done || sl.lost {
 			return
 		}
-		s.slots, s.inFlight = s.slots-1, s.inFlight-sl.commands
+		s.slots, s.inFlight, s.earned = s.slots-1, s.inFlight-sl.commands, min(s.earned+sl.commands, share)
 		if s.first = sl.next; s.first == nil {
 			s.becomeIdle()
 		}

@@ -2,6 +2,7 @@ package session
 
 import (
 	"bytes"
+	"time"
 
 	"github.com/tidwall/redcon"
 
@@ -149,7 +150,7 @@ func (sl *slot) tell() {
 	}
 	if w.told = true; w.failed {
 		if w.taken != (addedTTL{}) {
-			s.hub.added.put(policy.KeyHash(w.db, w.key(w.source)), w.taken)
+			s.hub.added.put(w.takenFrom, w.taken)
 		}
 		return
 	}
@@ -199,15 +200,15 @@ func (sl *slot) trackAdded(n *note, applied bool) {
 		return
 	}
 	if n.did&repair.Carried != 0 {
-		added.remember(policy.KeyHash(w.db, w.key(w.source)), w.sentAt, n.Carry, n.Carry, w.policy.Grace)
+		added.remember(policy.KeyHash(w.db, w.key(w.source)), w.sentAt, n.Carry, 0, w.policy.Grace)
 	}
 	switch {
 	case n.did&repair.AddedTTL != 0:
-		high := n.Intent.AddTTL
+		var renewed time.Duration
 		if n.Rule.Sliding {
-			high = n.Rule.LongestAdded()
+			renewed = n.Rule.LongestAdded()
 		}
-		added.remember(policy.KeyHash(n.Database, w.key(n.key)), w.sentAt, n.Intent.AddTTL, high, n.Rule.Grace)
+		added.remember(policy.KeyHash(n.Database, w.key(n.key)), w.sentAt, n.Intent.AddTTL, renewed, n.Rule.Grace)
 	case n.TTL == command.Clears && n.Intent.AddTTL > 0:
 		// Either the write lost, or it named the key twice and the TTL is noted already.
 	case len(w.notes) == 2 && w.notes[0].Database == w.notes[1].Database && w.notes[1].TTL == command.Inherits &&

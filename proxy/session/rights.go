@@ -26,9 +26,10 @@ type rightsCache struct {
 type rightsKey struct {
 	user string
 	spec *command.Spec
-	// rule is nil where the rights hold for any key.
-	rule *policy.Rule
+	// The rights hold for any key, or for those of a rule, or for the keys with this hash.
 	any  bool
+	rule *policy.Rule
+	keys uint64
 }
 
 type knownRights struct {
@@ -41,6 +42,9 @@ func (c *rightsCache) forget() { c.known = nil }
 // rightsFor returns the user's rights for the call. If they are not known it asks, and the call must wait.
 func (s *Session) rightsFor(call *policy.Call) (rights repair.Rights, known bool) {
 	h := s.hub
+	if s.debugging {
+		return 0, true
+	}
 	if changes := h.aclChanges.Load(); changes != h.rights.aclChanges || len(h.rights.known) > maxRights {
 		h.rights = rightsCache{aclChanges: changes}
 	}
@@ -50,8 +54,14 @@ func (s *Session) rightsFor(call *policy.Call) (rights repair.Rights, known bool
 	if entry := h.rights.known[anyKey]; h.now < entry.until {
 		return entry.rights, true
 	}
-	if entry := h.rights.known[thisRule]; h.now < entry.until {
-		return entry.rights, true
+	theseKeys := rightsKey{user: s.login.User, spec: call.Spec, keys: 1}
+	for _, key := range h.keysOf(call.Spec, call.Words) {
+		theseKeys.keys += policy.KeyHash(0, call.Words[key])
+	}
+	for _, key := range [...]rightsKey{thisRule, theseKeys} {
+		if entry := h.rights.known[key]; h.now < entry.until {
+			return entry.rights, true
+		}
 	}
 	if !s.idle() {
 		return 0, false
@@ -60,8 +70,12 @@ func (s *Session) rightsFor(call *policy.Call) (rights repair.Rights, known bool
 	sl := s.ask(func(reply resp.Reply) {
 		rights, lasting := repair.ReadProbe(reply)
 		key, entry := thisRule, knownRights{rights, h.now + rightsLast}
-		if rights&repair.OnAnyKey != 0 && rights.Suffice(anyKey.spec) {
+		switch {
+		case rights&repair.OnAnyKey != 0 && rights.Suffice(anyKey.spec):
 			key = anyKey
+		case reply.Is("-NOPERM") && !bytes.Contains(reply, []byte("'eval'")):
+			// One key that is out of bounds says nothing of the rule's others.
+			key = theseKeys
 		}
 		if !lasting {
 			entry.until = h.now + TickEvery

@@ -19,6 +19,8 @@ const (
 	// lingerFor is how long a client gets to read its last replies. Closing while
 	// it still sends would reset the connection, and could destroy them.
 	lingerFor = time.Second
+	// abandonAfter is how long a server may stay silent to a client that has hung up.
+	abandonAfter = 15 * time.Second
 )
 
 // Session is one client's conversation.
@@ -115,6 +117,7 @@ func (s *Session) resume() {
 	if s.cluster != nil && !s.finished {
 		s.retry()
 	}
+	s.pollAgain()
 	if s.stalled && s.idle() && !s.deaf {
 		s.input.Discard(s.advance(s.input.Bytes()))
 	}
@@ -142,7 +145,7 @@ func (s *Session) settle() {
 	// A slow reader's replies wait in Redis. The client itself is read on
 	// regardless, since many write a whole pipeline before they read.
 	backlog := s.port.Pending() > backlogBytes
-	hold := s.stalled && !backlog && s.input.Len() > waitingBytes
+	hold := s.stalled && !backlog && s.blocking == nil && s.input.Len() > waitingBytes
 	for _, o := range s.own {
 		o.Port.Pause(backlog)
 		hold = hold || (!backlog && o.Port.Pending() > waitingBytes)
@@ -150,22 +153,31 @@ func (s *Session) settle() {
 	s.port.Pause(hold)
 	s.throttled = backlog || hold
 
-	if s.eof && s.blocking != nil {
-		s.endWait()
+	switch {
+	case backlog && !s.proved:
+		s.abort()
+	case s.eof && !backlog:
+		s.outlast()
 	}
 }
 
-// endWait tells Redis that a client which may be blocked has gone, so that it takes no element.
-func (s *Session) endWait() {
-	switch {
-	case s.stalled && s.hub.now-s.busyAt < 4*TickEvery:
-		// If the command does not block after all, those behind it must still run.
-		s.hub.timed[s] = struct{}{}
-	case s.blocking.Owner == nil:
+// outlast deals with a client that has sent all, and may be gone, while it is still owed replies.
+func (s *Session) outlast() {
+	silence := s.hub.now - s.busyAt
+	if silence > abandonAfter {
 		s.finish()
-	default:
+		return
+	}
+	// Redis must know, so that a blocked client takes no element. But if the command
+	// does not block after all, those that wait behind it must still run.
+	if s.blocking != nil && (!s.stalled || silence > 4*TickEvery) {
 		s.blocking.Port.Advance(wire.HalfClosed)
 	}
+	// Redis also drops what it has put off for such a client, as during CLIENT PAUSE.
+	if s.cluster == nil && len(s.own) > 0 && !s.sharing && !s.stalled && s.owing == 0 && silence > 4*TickEvery {
+		s.own[0].Port.Advance(wire.HalfClosed)
+	}
+	s.hub.timed[s] = struct{}{}
 }
 
 // finish closes the links, and the client's connection once it has its replies.

@@ -72,6 +72,8 @@ type progress struct {
 	holds int
 	// done: all replies have come. lost: they never will, and the conversation ends here.
 	done, lost bool
+	// begun says that the client has had part of the reply.
+	begun bool
 
 	at     place
 	detour detour
@@ -85,7 +87,7 @@ type progress struct {
 func (sl *slot) send(link *upstream.Link, commands []byte) {
 	if sl.link = link; sl.at.routed {
 		sl.request = append(sl.request[:0], commands...)
-		sl.s.precede(link, &sl.at)
+		sl.at.precede(link)
 	}
 	link.Send(commands, sl)
 }

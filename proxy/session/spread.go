@@ -63,7 +63,7 @@ func (s *Session) spread(call *policy.Call, raw []byte) bool {
 			if call.Spec.Flags&command.Writes != 0 {
 				s.noteWrite(link)
 			}
-			sl.part(passing).send(link, raw)
+			sl.part().send(link, raw)
 		}
 	}
 	return true
@@ -101,8 +101,9 @@ func (s *Session) split(call *policy.Call) bool {
 	sl := s.oweGathered(combine)
 	for i := range unit.Calls {
 		one, planned := &unit.Calls[i], &h.run.planned[i]
-		part, raw := sl.part(passing), resp.AppendCommand(nil, one.Words)
+		part, raw := sl.part(), resp.AppendCommand(nil, one.Words)
 		part.at = s.locate(one.Spec, one.Words)
+		part.at.caching = s.cluster.caching
 		link := s.ownLink(s.ownerOf(part.at.slot)).Link
 		if len(one.Verdicts) > 0 {
 			s.noteWrite(link)
@@ -111,6 +112,7 @@ func (s *Session) split(call *policy.Call) bool {
 		}
 		part.send(link, raw)
 	}
+	s.cluster.caching = nil
 	return true
 }
 
@@ -143,7 +145,7 @@ func (s *Session) scan(call *policy.Call) {
 		}
 		return append(redcon.AppendBulkString(redcon.AppendArray(nil, 2), strconv.FormatUint(cursor, 10)), page[1]...)
 	})
-	sl.part(passing).send(s.ownLink(s.ownerOf(first)).Link, resp.AppendCommand(nil, words))
+	sl.part().send(s.ownLink(s.ownerOf(first)).Link, resp.AppendCommand(nil, words))
 }
 
 func firstReply(replies []resp.Reply) []byte { return replies[0] }

@@ -35,6 +35,8 @@ type state struct {
 	databases map[int64]bool
 
 	repliesOff, skipReply bool
+	// debugging says that a script of keybound's would stop in the client's debugger.
+	debugging bool
 	// subscribing says that only subscriptions are in flight, so more may follow.
 	subscribing bool
 	// subscribed says that the client has listened to anything, which spares the others from looking.
@@ -53,7 +55,7 @@ type watch struct {
 }
 
 func (s *Session) forgetState() {
-	s.state = state{login: upstream.Login{Identity: upstream.Identity{User: defaultUser}}}
+	s.state = state{login: upstream.Login{User: defaultUser}}
 	s.parser.Untrusted, s.pinned = true, false
 }
 
@@ -98,7 +100,7 @@ func (s *Session) converse(call *policy.Call, raw []byte) bool {
 		}
 	}
 	sl := s.forward(call, asSent(call, raw), passing)
-	if sl != nil {
+	if sl != nil && (call.Spec.Role != command.Watch || !s.confined()) {
 		s.track(sl, call)
 	}
 	return sl != nil
@@ -172,7 +174,7 @@ func (s *Session) track(sl *slot, call *policy.Call) {
 	case command.Unpause:
 		s.onSuccess(sl, false, func() { s.hub.pausedUntil.Store(0) })
 	case command.Pin:
-		s.pinned = true
+		s.pinned, s.debugging = true, s.debugging || call.Spec.Name == "SCRIPT DEBUG"
 		if setting := resp.AppendCommand(nil, words); s.cluster != nil {
 			s.onSuccess(sl, true, func() { s.keepSetting(sl, setting) })
 		}

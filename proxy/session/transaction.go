@@ -21,6 +21,9 @@ var (
 	replyQueued    = resp.Reply("+QUEUED\r\n")
 )
 
+// maxQueued bounds a transaction, each of whose commands takes about 1 KiB here.
+const maxQueued = 1_000_000
+
 // transaction is a MULTI whose client waits for each command's reply. One that
 // arrives whole never becomes this.
 //
@@ -104,7 +107,7 @@ func (s *Session) findExec(input []byte) (found bool) {
 	}
 	s.extend(input, func(call *policy.Call, _ []byte) (take, more bool) {
 		found = role(call) == command.Exec
-		return found || s.queues(call), !found
+		return found || s.queues(call), !found && len(s.hub.run.Calls) < maxQueued
 	})
 	if s.tx != nil {
 		s.tx.searched = true
@@ -172,8 +175,10 @@ func (s *Session) queueCommand(call *policy.Call, raw []byte) bool {
 		held := resp.Decode(bytes.Clone(raw))[0]
 		tx.calls, tx.raws = append(tx.calls, policy.Call{Spec: call.Spec, Words: held.Words}), append(tx.raws, held.Raw)
 		tx.db = db
-		if tx.bytes += len(raw); tx.bytes > maxInputBytes {
+		if tx.bytes += len(raw); tx.bytes > maxInputBytes || len(tx.calls) > maxQueued {
+			s.answerError("ERR the transaction is too large for keybound")
 			s.deaf = true
+			return true
 		}
 	}
 	if tx.streamed {
@@ -202,8 +207,8 @@ func (s *Session) execHeld(raw []byte) bool {
 		}
 		s.tx, s.watch = nil, nil
 		sl := s.owe(passing)
-		s.hide(passing, nil).send(link, multiCommand)
-		s.hide(passing, nil).send(link, failingCommand)
+		link.Post(multiCommand)
+		link.Post(failingCommand)
 		sl.send(link, raw)
 		return true
 	}

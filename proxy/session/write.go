@@ -1,6 +1,7 @@
 package session
 
 import (
+	"slices"
 	"time"
 
 	"github.com/keybound/keybound/internal/command"
@@ -23,7 +24,8 @@ type write struct {
 	source keySpan
 	lifted time.Duration
 	// taken is what the table of added TTLs gets back if the command fails.
-	taken addedTTL
+	taken     addedTTL
+	takenFrom uint64
 	// plain is a wrapped write as its client sent it.
 	plain []byte
 
@@ -57,7 +59,7 @@ func (s *Session) write(call *policy.Call, raw []byte) bool {
 		return !s.proved && s.challenge()
 	}
 	if plan.Way > repair.Wrapped && plan.Late != observe.NoRights {
-		if refusal, known := s.checkRoom([]policy.Call{*call}); !known {
+		if refusal, known := s.checkRoom([]policy.Call{*call}, plan.Late != observe.BlockingMove); !known {
 			return false
 		} else if refusal.Kind != 0 {
 			s.refuse(call, refusal)
@@ -146,21 +148,24 @@ func (sl *slot) compile(dst []byte, call *policy.Call, raw []byte, plan repair.P
 func (sl *slot) prepare(call *policy.Call, plan repair.Plan, at *repair.Situation, p *policy.Policy) {
 	s, w := sl.s, &sl.write
 	w.policy, w.spec, w.plan, w.db, w.sentAt, w.lifted = p, call.Spec, plan, call.DB, s.hub.now, at.Added.Left
+	w.notes = slices.Grow(w.notes, len(call.Verdicts))
 	for i := range call.Verdicts {
 		v := &call.Verdicts[i]
 		key := call.Words[v.Key]
 		w.notes = append(w.notes, note{Verdict: *v, key: w.keep(key)})
-		if v.Intent.AddTTL > 0 {
-			s.adding |= 1 << (policy.KeyHash(v.Database, key) % 64)
-		}
 		if word := v.ReadsTTL(); word != 0 && (w.lifted > 0 || v.Carry > 0) {
-			hash := policy.KeyHash(call.DB, call.Words[word])
 			w.source = w.keep(call.Words[word])
-			s.adding |= 1 << (hash % 64)
-			if v.Op == command.Expire && v.SettlesTTL() {
-				// The next conditional EXPIRE, on any connection, must meet this one's TTL.
-				w.taken = s.hub.added.forget(hash)
-			}
+			s.adding |= 1 << (policy.KeyHash(call.DB, call.Words[word]) % 64)
+		}
+		replaces := v.Rule != nil && v.ReplacesTTL() && s.hub.added.any()
+		if v.Intent.AddTTL == 0 && !replaces {
+			continue
+		}
+		hash := policy.KeyHash(v.Database, key)
+		s.adding |= 1 << (hash % 64)
+		if replaces && v.SettlesTTL() {
+			// What follows, in this transaction or on any connection, must meet the writer's own TTL.
+			w.takenFrom, w.taken = hash, s.hub.added.forget(hash)
 		}
 	}
 	if plan.Way == repair.Behind {
@@ -169,7 +174,7 @@ func (sl *slot) prepare(call *policy.Call, plan repair.Plan, at *repair.Situatio
 }
 
 // checkRoom asks Redis whether the calls' keys have room. known is false until it has answered.
-func (s *Session) checkRoom(calls []policy.Call) (refusal policy.Refusal, known bool) {
+func (s *Session) checkRoom(calls []policy.Call, atOnce bool) (refusal policy.Refusal, known bool) {
 	if s.room != nil {
 		if full := s.room.full; full != nil {
 			s.room = nil
@@ -177,7 +182,7 @@ func (s *Session) checkRoom(calls []policy.Call) (refusal policy.Refusal, known 
 		}
 		return refusal, true
 	}
-	checks := repair.RoomChecks(calls)
+	checks := repair.RoomChecks(calls, atOnce)
 	if len(checks) == 0 || !s.idle() {
 		return refusal, len(checks) == 0
 	}

@@ -8,22 +8,17 @@ import (
 	"github.com/keybound/keybound/internal/resp"
 )
 
-// Identity is what decides how Redis answers a stateless command.
-type Identity struct {
+// Login is what decides how Redis answers a stateless command.
+type Login struct {
 	User  string
 	DB    int
 	RESP3 bool
-}
-
-// Login is an identity, and how its client proved it.
-type Login struct {
-	Identity
 	// Password counts only if the client has Authenticated; else Redis let it in as the default user.
 	Password      string
 	Authenticated bool
 }
 
-// Greeting is the commands that give a new link the identity.
+// Greeting is the commands that give a new link the login.
 func (l *Login) Greeting() (commands [][]byte) {
 	if l.Authenticated {
 		commands = append(commands, resp.Encode("AUTH", l.User, l.Password))

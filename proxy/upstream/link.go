@@ -67,6 +67,9 @@ type Link struct {
 	held     wire.Buffer
 	refusal  []byte
 	retired  bool
+	// heard says that bytes have come since the pool last looked; heardAt is when they last had, or none were due.
+	heard   bool
+	heardAt time.Duration
 
 	scanner resp.Scanner
 	// partial is a head that was cut short.
@@ -92,6 +95,9 @@ func Open(board *wire.Board, addr string, greeting [][]byte) *Link {
 	return l
 }
 
+// Post queues a command whose reply, or loss, concerns nobody.
+func (l *Link) Post(command []byte) { l.Send(command, &checker{}) }
+
 // Send queues commands, and the reader of their replies. A nil reader leaves
 // them to the last one.
 func (l *Link) Send(commands []byte, reader Reader) {
@@ -116,7 +122,7 @@ func (l *Link) Refusal() []byte { return l.refusal }
 
 // Receive hands the bytes to their readers.
 func (l *Link) Receive(p []byte) {
-	l.delivering = true
+	l.delivering, l.heard = true, true
 	if l.partial.Len() == 0 {
 		l.partial.Write(p[l.deliver(p):])
 	} else {

@@ -14,12 +14,16 @@ const (
 	idleLimit = 500 * time.Millisecond
 	// retryAfter spaces the dials of a link that fails.
 	retryAfter = time.Second
+	// silenceLimit is how long a shared link may owe a reply before it is taken to be stuck.
+	silenceLimit = time.Second
 )
 
 var ping = resp.Encode("PING")
 
+// A link is shared only by those who gave the same password: a user that was
+// deleted and made anew is another user.
 type poolKey struct {
-	Identity
+	Login
 	addr string
 }
 
@@ -28,7 +32,7 @@ type pooled struct {
 	opened time.Duration
 }
 
-// Pool keeps one shared link for each identity and server.
+// Pool keeps one shared link for each login and server.
 type Pool struct {
 	board *wire.Board
 	links map[poolKey]pooled
@@ -41,17 +45,17 @@ func NewPool(board *wire.Board) *Pool {
 	return &Pool{board: board, links: map[poolKey]pooled{}}
 }
 
-// Link returns the identity's link to a server, or nil while none is ready. The
+// Link returns the login's link to a server, or nil while none is ready. The
 // caller must have proved the login on a connection of its own.
 func (p *Pool) Link(addr string, login *Login, now time.Duration) *Link {
-	key := poolKey{login.Identity, addr}
+	key := poolKey{*login, addr}
 	entry, found := p.links[key]
 	if found && entry.link.Shareable() {
 		return entry.link
 	}
 	if !found || entry.link.retired || (entry.link.Dead() && now-entry.opened >= retryAfter) {
 		link := Open(p.board, addr, login.Greeting())
-		link.Used = now
+		link.Used, link.heardAt = now, now
 		p.links[key], p.all = pooled{link, now}, append(p.all, link)
 	}
 	return nil
@@ -60,20 +64,32 @@ func (p *Pool) Link(addr string, login *Login, now time.Duration) *Link {
 // Shareable reports whether a link from the pool takes more commands.
 func (l *Link) Shareable() bool { return l.Ready() && !l.retired }
 
-// Retire gives a shared link over to the WAITs of those who wrote on it.
-func (l *Link) Retire() { l.retired = true }
+// Retire gives a shared link over to the WAITs of those who wrote on it. It reports whether that is news.
+func (l *Link) Retire() bool {
+	news := !l.retired
+	l.retired = true
+	return news
+}
 
 // Tend closes the idle links, but keeps alive those that a WAIT may need.
 func (p *Pool) Tend(now time.Duration) {
 	for _, link := range p.all {
 		idle := link.queue.front() == nil
+		if idle || link.heard {
+			link.heard, link.heardAt = false, now
+		}
 		switch {
+		case now-link.heardAt >= silenceLimit:
+			// Its clients wait on, under their own timeouts. Nobody else is put behind them.
+			if link.Retire(); !link.Ready() {
+				link.Ended(nil)
+			}
 		case link.Dead() || now-link.Used < idleLimit:
-		case link.Writers == 0 && (idle || link.retired):
+		case link.Writers == 0 && idle:
 			link.Retire()
 			link.Ended(nil)
 		case idle:
-			link.Send(ping, &checker{})
+			link.Post(ping)
 			link.Used = now
 		}
 	}
@@ -85,11 +101,12 @@ func (p *Pool) Tend(now time.Duration) {
 	}
 }
 
-// Close closes every link.
-func (p *Pool) Close() {
+// Close closes the links to the servers that are gone.
+func (p *Pool) Close(gone func(addr string) bool) {
 	for _, link := range p.all {
-		link.Ended(nil)
+		if gone(link.Port.Addr) {
+			link.Retire()
+			link.Ended(nil)
+		}
 	}
-	p.all = nil
-	clear(p.links)
 }

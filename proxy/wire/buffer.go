@@ -49,7 +49,7 @@ func (b *Buffer) Reserve(n int) {
 	}
 	// Growing by doubling keeps the copying linear.
 	grown := take(max(size, 2*b.Len()))
-	data := append(grown.bytes[:0], b.Bytes()...)
+	data := grown.bytes[:copy(grown.bytes, b.Bytes())]
 	b.Reset()
 	b.block, b.data = grown, data
 }
