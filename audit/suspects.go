@@ -116,8 +116,9 @@ func (t *table) add(src *source, hash uint64, key []byte, owed bool) *suspect {
 		t.spare, t.spares = s.sibling, t.spares-1
 	}
 	buffer, bucket := s.key[:0], t.bucket(hash)
+	buffer = append(buffer, key...)
 	*s = suspect{}
-	s.hash, s.sibling, s.source, s.owed, s.key = hash, *bucket, src, owed, append(buffer, key...)
+	s.hash, s.sibling, s.source, s.owed, s.key = hash, *bucket, src, owed, buffer
 	*bucket = s
 	t.tally(s, 1)
 	return s
