@@ -102,7 +102,8 @@ func (s *suspect) answeredBy(e *observe.Event) bool {
 		return (e.Applied && !s.repaired) || (e.TTL <= s.limit && s.repaired)
 	case policy.OverCap:
 		if s.repaired {
-			return false
+			// A trim by score or id may have taken all that keybound took before it.
+			return e.Op == command.Trim && !e.Keep.Counted && !e.Repaired.Has(s.kind)
 		}
 		if e.Op == command.Shrink && e.Applied && s.excess > 0 && s.excess <= maxPopped {
 			s.excess--

@@ -15,7 +15,7 @@ type followUp struct {
 	persisted           bool
 	// trimmed is the type of key that a later trim keeps within the cap.
 	trimmed command.Type
-	// pruner is the last trim that may leave more than the cap.
+	// pruner is the last trim of a transaction that may leave more than the cap.
 	pruner *Verdict
 	// reader is the last command that depends on the key's TTL.
 	reader *Verdict
@@ -80,7 +80,7 @@ func (u *Unit) note(call *Call, v *Verdict) {
 	}
 	if v.Rule.bounds(v.Keep) {
 		f.trimmed = v.Type
-	} else if v.Op == command.Trim && f.pruner == nil {
+	} else if v.Op == command.Trim && u.Transaction && f.pruner == nil {
 		f.pruner = v
 	}
 	u.later[hash] = f
