@@ -9,7 +9,7 @@ import (
 
 const (
 	// burstBytes of heap are worth giving back.
-	burstBytes = 16 << 20
+	burstBytes = 6 << 20
 	// quietBytes of allocation between two looks mean that the burst is over.
 	quietBytes = 1 << 20
 	lookEvery  = 2 * time.Second

@@ -22,6 +22,8 @@ func (s *Session) converseInCluster(call *policy.Call, raw []byte) (handled, sen
 	case spec.Name == "CLIENT CACHING" && len(s.settings) > 0:
 		s.cluster.caching = slices.Clone(raw)
 		s.answer(replyOK)
+	case spec.Name == "CLIENT TRACKING" && slices.ContainsFunc(call.Words, func(word []byte) bool { return is(word, "REDIRECT") }):
+		s.answerError("ERR a client id holds on one node of the cluster only: use RESP3 in place of REDIRECT")
 	case spec.Role == command.Topology:
 		s.standAlone(s.forward(call, raw, following), spec)
 	case spec.Role == command.Watch && s.watch != nil:

@@ -23,7 +23,7 @@ const (
 
 const (
 	// bulkBytes is the size from which a command or a client's unread replies would hold up a shared link.
-	bulkBytes = 64 << 10
+	bulkBytes = 128 << 10
 	// bulkFor is how long a client that read in bulk then stays on its own connection.
 	bulkFor = time.Second
 	// share is the most commands that one client has in flight on shared links.

@@ -101,7 +101,7 @@ func (s *Session) Sent() {
 
 // Ended takes the end of the client's input. What it sent is still carried out.
 func (s *Session) Ended(error) {
-	s.eof = true
+	s.eof, s.busyAt = true, s.hub.now
 	s.settle()
 }
 
@@ -156,7 +156,9 @@ func (s *Session) settle() {
 	switch {
 	case backlog && !s.proved:
 		s.abort()
-	case s.eof && !backlog:
+	case backlog:
+		s.busyAt = s.hub.now
+	case s.eof:
 		s.outlast()
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/keybound/keybound/internal/redistest"
 	"github.com/keybound/keybound/policy"
@@ -196,6 +197,43 @@ func TestWhatAClientSentBeforeItLeftIsCarriedOut(t *testing.T) {
 	own.say(":1\r\n")
 	if r.left != 1 || own.State() != wire.Closed {
 		t.Errorf("%d clients left; the link's state is %v", r.left, own.State())
+	}
+}
+
+func TestAClientThatWritesAndLeavesAfterALongUptimeIsServed(t *testing.T) {
+	r := newRig(t, session.Never)
+	client, own := r.connect()
+	r.hub.Skip(time.Hour)
+	client.say("LPUSH queue:1 a\r\n")
+	client.hangUp()
+	own.got = nil
+	own.say(":31\r\n")
+	own.say(":1\r\n")
+	client.expectBytes(":1\r\n")
+}
+
+func TestAClientThatHasLeftDoesNotWaitForASilentServerForEver(t *testing.T) {
+	r := newRig(t, session.Never)
+	client, _ := r.connect()
+	client.say("GET a\r\n")
+	client.hangUp()
+	r.hub.Skip(time.Minute)
+	if r.left != 1 {
+		t.Error("the conversation goes on")
+	}
+}
+
+func TestASharedLinkThatFallsSilentIsReplaced(t *testing.T) {
+	r := newRig(t, session.Always)
+	stuck, own := r.connect()
+	shared := r.share(own, stuck)
+	stuck.say("GET a\r\n")
+	shared.expect("GET a")
+	r.hub.Skip(time.Second / 4)
+	r.hub.Skip(2 * time.Second)
+	other, otherOwn := r.connect()
+	if r.share(otherOwn, other) == shared || stuck.State() != wire.Open {
+		t.Error("the link is still shared, or its client was closed")
 	}
 }
 

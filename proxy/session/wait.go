@@ -10,6 +10,9 @@ import (
 	"github.com/keybound/keybound/proxy/upstream"
 )
 
+// helloCommand changes nothing, and needs no right.
+var helloCommand = resp.Encode("HELLO")
+
 // poll is a WAIT on a link that other clients wrote on too, and may wait on. It
 // must not block there, so it asks inside MULTI, which answers at once, each tick.
 type poll struct {
@@ -29,7 +32,14 @@ func (s *Session) wait(call *policy.Call, raw []byte) bool {
 		return false
 	}
 	s.pinned = true
-	s.forgetWrites((*upstream.Link).Dead)
+	for _, link := range slices.Clone(s.wrote) {
+		if link.AnyCommandCounts {
+			own := s.ownLink(link.Port.Addr).Link
+			own.Post(helloCommand)
+			s.noteWrite(own)
+		}
+	}
+	s.forgetWrites(func(link *upstream.Link) bool { return link.Dead() || link.AnyCommandCounts })
 	if len(s.wrote) == 0 || s.confined() || (s.cluster == nil && len(s.wrote) == 1 && s.wrote[0].Owner != nil) {
 		return s.forward(call, raw, passing) != nil
 	}

@@ -3,6 +3,7 @@ package upstream
 import (
 	"bytes"
 	"errors"
+	"regexp"
 	"strconv"
 
 	"github.com/keybound/keybound/internal/resp"
@@ -39,11 +40,13 @@ var errGreeting = errors.New("the server refused the connection's greeting")
 
 // checker reads a reply that is for no client. If it has a link, the reply is
 // part of that link's greeting.
-type checker struct{ link *Link }
+type checker struct {
+	link  *Link
+	reply []byte
+}
 
 func (c *checker) Unseen() int           { return 0 }
 func (c *checker) Pass([]byte, int) bool { return true }
-func (c *checker) Data([]byte)           {}
 func (c *checker) Lost(bool)             {}
 
 func (c *checker) Begin(head resp.Reply) Extent {
@@ -54,8 +57,17 @@ func (c *checker) Begin(head resp.Reply) Extent {
 	return Whole
 }
 
+func (c *checker) Data(p []byte) {
+	if c.link != nil {
+		c.reply = append(c.reply, p...)
+	}
+}
+
+var redis70 = regexp.MustCompile(`\nversion\r\n\$\d+\r\n(7\.0|[0-6])\.`)
+
 func (c *checker) End() bool {
 	if l := c.link; l != nil {
+		l.AnyCommandCounts = l.AnyCommandCounts || (l.Owner == nil && redis70.Match(c.reply))
 		if l.greeting--; l.greeting == 0 {
 			l.Port.Write(l.held.Bytes())
 			l.held.Reset()

@@ -59,6 +59,9 @@ type Link struct {
 	Used time.Duration
 	// Writers counts the clients whose WAIT would have to come here.
 	Writers int
+	// AnyCommandCounts marks a shared link to Redis 7.0, where a WAIT counts all
+	// writes, by anyone, before its connection's last command of any kind.
+	AnyCommandCounts bool
 
 	queue queue
 	// greeting counts the replies that the greeting lacks. Until then commands
