@@ -43,8 +43,9 @@ func (p *Policy) Decide(u *Unit, now time.Time) {
 			}
 			first := len(u.verdicts)
 			for e := range u.effects {
-				u.verdicts = append(u.verdicts, Verdict{Effect: u.effects[e]})
+				u.verdicts = append(u.verdicts, Verdict{})
 				v := &u.verdicts[len(u.verdicts)-1]
+				v.Effect = u.effects[e]
 				p.judge(call, v, now)
 				followUps = followUps || (len(u.Calls) > 1 && v.followsUp())
 			}

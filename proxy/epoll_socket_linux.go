@@ -47,12 +47,16 @@ func (s *epollSocket) ready(events uint32) {
 	if events == unix.EPOLLOUT || s.ended || s.port.Paused() || s.port.State() == wire.Closed {
 		return
 	}
-	n, errno := transfer(unix.SYS_RECVFROM, s.fd, s.loop.buffer, 0)
+	buffer := s.loop.buffer
+	if spare := s.port.In.Spare(); len(spare) > len(buffer)/4 {
+		buffer = spare
+	}
+	n, errno := transfer(unix.SYS_RECVFROM, s.fd, buffer, 0)
 	switch errno {
 	case unix.EAGAIN, unix.EINTR:
 	case 0:
 		if n > 0 {
-			s.port.Handler.Receive(s.loop.buffer[:n])
+			s.port.Handler.Receive(buffer[:n])
 		} else {
 			s.end(io.EOF)
 		}

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"slices"
 	"sync"
 	"time"
 )
@@ -38,12 +39,22 @@ func NewBatch() *Batch {
 
 // Add appends a copy of the event and of its key.
 func (b *Batch) Add(e *Event) {
-	b.Events = append(b.Events, *e)
-	if e.Key != nil {
+	added := b.Next(e.Key)
+	key := added.Key
+	*added = *e
+	added.Key = key
+}
+
+// Next appends an event that has only a copy of the key, for the caller to fill in.
+func (b *Batch) Next(key []byte) *Event {
+	b.Events = append(b.Events, Event{})
+	e := &b.Events[len(b.Events)-1]
+	if key != nil {
 		start := len(b.keys)
-		b.keys = append(b.keys, e.Key...)
-		b.Events[len(b.Events)-1].Key = b.keys[start:len(b.keys):len(b.keys)]
+		b.keys = append(slices.Grow(b.keys, len(key)+1), key...)
+		e.Key = b.keys[start:len(b.keys):len(b.keys)]
 	}
+	return e
 }
 
 // Full reports whether the batch should be handed over now.

@@ -4,7 +4,6 @@ import (
 	"github.com/keybound/keybound/internal/command"
 	"github.com/keybound/keybound/internal/resp"
 	"github.com/keybound/keybound/policy"
-	"github.com/keybound/keybound/proxy/observe"
 	"github.com/keybound/keybound/proxy/upstream"
 )
 
@@ -118,56 +117,8 @@ func (s *Session) oweFor(call *policy.Call, kind slotKind, link *upstream.Link) 
 	return sl
 }
 
-// noteSent tells the observer what needs no reply to be known.
-func (s *Session) noteSent(call *policy.Call, p *policy.Policy) {
-	if call.Denied != "" && s.proved {
-		s.hub.tell(&observe.Event{
-			Client: s.client, Policy: p, Command: call.Denied, DB: call.DB,
-			Applied: true, Broken: policy.Denied, Refusable: policy.Denied,
-		})
-	}
-	s.hub.batch.Unchecked[observe.QueueFull] += uint64(call.Unjudged)
-	if call.Spec != nil && call.Spec.Flags&command.RunsScript != 0 {
-		s.hub.batch.Unchecked[observe.Script]++
-	}
-}
-
 // refuse answers a call with its refusal. Redis never sees it.
 func (s *Session) refuse(call *policy.Call, refusal policy.Refusal) {
 	s.tellRefusal(call, refusal, s.hub.policy)
 	s.answerError(refusal.Error())
-}
-
-func (s *Session) tellRefusal(call *policy.Call, refusal policy.Refusal, p *policy.Policy) {
-	if refusal.Command != "" {
-		if s.proved {
-			s.hub.tell(&observe.Event{
-				Client: s.client, Policy: p, Command: call.Denied, DB: call.DB,
-				Broken: policy.Denied, Refusable: policy.Denied, Refused: policy.Denied,
-			})
-		}
-		return
-	}
-	for i := range call.Verdicts {
-		v := &call.Verdicts[i]
-		if v.Rule == refusal.Rule && v.Refusable.Has(refusal.Kind) {
-			event := s.event(p, call.Spec, v, call.Words[v.Key])
-			event.Broken, event.Suspect, event.Refused = refusal.Kind, 0, refusal.Kind
-			s.hub.tell(&event)
-			return
-		}
-	}
-}
-
-// event is what is known of a verdict before its reply.
-func (s *Session) event(p *policy.Policy, spec *command.Spec, v *policy.Verdict, key []byte) observe.Event {
-	if key == nil {
-		key = []byte{}
-	}
-	return observe.Event{
-		Client: s.client, Policy: p, Rule: v.Rule, Command: spec.Name, Key: key, DB: v.Database,
-		Op: v.Op, Type: v.Type, End: v.End, Clears: v.Op == command.Write && v.TTL == command.Clears,
-		NeedsTTL: v.Expiry.If&(command.XX|command.GT) != 0, Fields: v.Fields, Keep: v.Keep, TTL: v.WriterTTL,
-		Broken: v.Broken, Suspect: v.Suspect, Limit: v.ValueTTL, Refusable: v.Refusable,
-	}
 }

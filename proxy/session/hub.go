@@ -185,11 +185,13 @@ func (h *Hub) count(spec *command.Spec) {
 	}
 }
 
-func (h *Hub) tell(event *observe.Event) {
-	h.counted = true
-	if h.batch.Add(event); h.batch.Full() {
+// tell starts an event, which must be filled in before the next is started.
+func (h *Hub) tell(key []byte) *observe.Event {
+	if h.batch.Full() {
 		h.handOver()
 	}
+	h.counted = true
+	return h.batch.Next(key)
 }
 
 // handOver gives the batch to the observer. The proxy never waits for it.

@@ -46,7 +46,9 @@ func (h *Hub) recycle(sl *slot) {
 		return
 	}
 	if sl.kind == writing {
-		*w = write{notes: w.notes[:0], keys: w.keys[:0], plain: w.plain[:0]}
+		// prepare sets the rest.
+		w.notes, w.keys, w.plain = w.notes[:0], w.keys[:0], w.plain[:0]
+		w.source, w.taken, w.writeReply = keySpan{}, addedTTL{}, writeReply{}
 	}
 	sl.progress = progress{}
 	sl.out, sl.got, sl.request = sl.out[:0], sl.got[:0], sl.request[:0]

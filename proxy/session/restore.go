@@ -1,9 +1,6 @@
 package session
 
 import (
-	"bytes"
-	"time"
-
 	"github.com/tidwall/redcon"
 
 	"github.com/keybound/keybound/internal/command"
@@ -140,81 +137,4 @@ func (w *write) applied(n *note) bool {
 		return w.number > 0
 	}
 	return true
-}
-
-// tell gives the observer the write's events.
-func (sl *slot) tell() {
-	s, w := sl.s, &sl.write
-	if w.told {
-		return
-	}
-	if w.told = true; w.failed {
-		if w.taken != (addedTTL{}) {
-			s.hub.added.put(w.takenFrom, w.taken)
-		}
-		return
-	}
-	for i := range w.notes {
-		n := &w.notes[i]
-		event := s.event(w.policy, w.spec, &n.Verdict, w.key(n.key))
-		event.Applied, event.Late = w.applied(n), w.plan.Late
-		if w.spec.Reply == command.Length && n.Op == command.Write {
-			event.Size = max(w.number, 0)
-			event.Broken |= n.BrokenBySize(event.Size)
-		}
-		switch {
-		case n.did == repair.NoRoom:
-			event.Broken, event.Suspect, event.Refused = n.Room.Kind, 0, n.Room.Kind
-		case event.Applied:
-			n.did |= w.plan.Inline
-			if repair.TellsLength(w.spec, &n.Verdict) {
-				n.settleTrim(event.Size, w.plan.Way)
-			}
-			event.Repaired = n.did.Kinds()
-			event.Broken |= event.Repaired & policy.TTLTooLong &^ event.Suspect
-		default:
-			event.Suspect = 0
-		}
-		if n.did&repair.AddedTTL != 0 {
-			event.AddedTTL = n.Intent.AddTTL
-		}
-		sl.trackAdded(n, event.Applied)
-		s.hub.tell(&event)
-	}
-}
-
-// settleTrim goes by the length that a push answered, since LTRIM does not say whether it dropped anything.
-func (n *note) settleTrim(length int64, way repair.Way) {
-	switch {
-	case n.Intent.TrimTo == 0 || length <= n.Intent.TrimTo:
-		n.did &^= repair.Trimmed
-	case way == repair.Wrapped && n.did&repair.Untrimmed == 0:
-		n.did |= repair.Trimmed
-	}
-}
-
-// trackAdded keeps the table of added TTLs true after a write.
-func (sl *slot) trackAdded(n *note, applied bool) {
-	w, added := &sl.write, &sl.s.hub.added
-	if w.policy.Mode == policy.Audit {
-		return
-	}
-	if n.did&repair.Carried != 0 {
-		added.remember(policy.KeyHash(w.db, w.key(w.source)), w.sentAt, n.Carry, 0, w.policy.Grace)
-	}
-	switch {
-	case n.did&repair.AddedTTL != 0:
-		var renewed time.Duration
-		if n.Rule.Sliding {
-			renewed = n.Rule.LongestAdded()
-		}
-		added.remember(policy.KeyHash(n.Database, w.key(n.key)), w.sentAt, n.Intent.AddTTL, renewed, n.Rule.Grace)
-	case n.TTL == command.Clears && n.Intent.AddTTL > 0:
-		// Either the write lost, or it named the key twice and the TTL is noted already.
-	case len(w.notes) == 2 && w.notes[0].Database == w.notes[1].Database && w.notes[1].TTL == command.Inherits &&
-		bytes.Equal(w.key(w.notes[0].key), w.key(w.notes[1].key)):
-		// A key that is renamed to itself keeps its TTL.
-	case applied && n.Rule != nil && n.ReplacesTTL() && added.any():
-		added.forget(policy.KeyHash(n.Database, w.key(n.key)))
-	}
 }

@@ -31,7 +31,6 @@ type Session struct {
 	local  string
 	client *observe.Client
 
-	input  wire.Buffer
 	parser resp.Parser
 	// stalled says that the next command waits until no reply is owed; barrier, that any would.
 	stalled, barrier bool
@@ -77,16 +76,16 @@ func (s *Session) Receive(p []byte) {
 	switch {
 	case s.deaf:
 		return
-	case s.input.Len() == 0:
+	case s.port.In.Len() == 0:
 		if used := s.advance(p); used < len(p) && !s.deaf {
-			s.input.Reserve(max(len(p)-used, min(s.parser.Needs(), 16*waitingBytes)))
-			s.input.Write(p[used:])
+			s.port.In.Reserve(max(len(p)-used, min(s.parser.Needs(), 16*waitingBytes)))
+			s.port.In.Write(p[used:])
 		}
-	case s.input.Len() > maxInputBytes, s.input.Len() > 2*waitingBytes && !s.proved:
+	case s.port.In.Len() > maxInputBytes, s.port.In.Len() > 2*waitingBytes && !s.proved:
 		s.abort()
 	default:
-		if s.input.Write(p); !s.stalled && s.input.Len() >= s.parser.Needs() {
-			s.input.Discard(s.advance(s.input.Bytes()))
+		if s.port.In.Write(p); !s.stalled && s.port.In.Len() >= s.parser.Needs() {
+			s.port.In.Discard(s.advance(s.port.In.Bytes()))
 		}
 	}
 	s.settle()
@@ -119,7 +118,7 @@ func (s *Session) resume() {
 	}
 	s.pollAgain()
 	if s.stalled && s.idle() && !s.deaf {
-		s.input.Discard(s.advance(s.input.Bytes()))
+		s.port.In.Discard(s.advance(s.port.In.Bytes()))
 	}
 	s.settle()
 }
@@ -130,12 +129,12 @@ func (s *Session) settle() {
 		s.linger()
 		return
 	}
-	if s.draining && s.input.Len() == 0 && s.tx == nil {
+	if s.draining && s.port.In.Len() == 0 && s.tx == nil {
 		s.deaf = true
 	}
 	if s.deaf {
 		s.stalled = false
-		s.input.Reset()
+		s.port.In.Reset()
 	}
 	if s.idle() && (s.deaf || (s.eof && !s.stalled)) {
 		s.finish()
@@ -145,7 +144,7 @@ func (s *Session) settle() {
 	// A slow reader's replies wait in Redis. The client itself is read on
 	// regardless, since many write a whole pipeline before they read.
 	backlog := s.port.Pending() > backlogBytes
-	hold := s.stalled && !backlog && s.blocking == nil && s.input.Len() > waitingBytes
+	hold := s.stalled && !backlog && s.blocking == nil && s.port.In.Len() > waitingBytes
 	for _, o := range s.own {
 		o.Port.Pause(backlog)
 		hold = hold || (!backlog && o.Port.Pending() > waitingBytes)
@@ -199,7 +198,7 @@ func (s *Session) finish() {
 }
 
 func (s *Session) linger() {
-	s.input.Reset()
+	s.port.In.Reset()
 	switch {
 	case s.port.Pending() > 0:
 	case s.eof || (s.lingerUntil > 0 && s.hub.now >= s.lingerUntil) || (s.draining && s.hub.now-s.busyAt > lingerFor):

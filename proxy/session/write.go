@@ -148,11 +148,13 @@ func (sl *slot) compile(dst []byte, call *policy.Call, raw []byte, plan repair.P
 func (sl *slot) prepare(call *policy.Call, plan repair.Plan, at *repair.Situation, p *policy.Policy) {
 	s, w := sl.s, &sl.write
 	w.policy, w.spec, w.plan, w.db, w.sentAt, w.lifted = p, call.Spec, plan, call.DB, s.hub.now, at.Added.Left
-	w.notes = slices.Grow(w.notes, len(call.Verdicts))
+	w.notes = slices.Grow(w.notes, len(call.Verdicts))[:len(call.Verdicts)]
 	for i := range call.Verdicts {
 		v := &call.Verdicts[i]
 		key := call.Words[v.Key]
-		w.notes = append(w.notes, note{Verdict: *v, key: w.keep(key)})
+		n := &w.notes[i]
+		n.Verdict = *v
+		n.key, n.did = w.keep(key), 0
 		if word := v.ReadsTTL(); word != 0 && (w.lifted > 0 || v.Carry > 0) {
 			w.source = w.keep(call.Words[word])
 			s.adding |= 1 << (policy.KeyHash(call.DB, call.Words[word]) % 64)

@@ -54,6 +54,9 @@ func (b *Buffer) Reserve(n int) {
 	b.block, b.data = grown, data
 }
 
+// Spare is the room after the queue's end. Writing bytes that lie there copies nothing.
+func (b *Buffer) Spare() []byte { return b.data[len(b.data):cap(b.data)] }
+
 // Discard drops n bytes from the front.
 func (b *Buffer) Discard(n int) {
 	if b.read += n; b.read == len(b.data) {

@@ -50,6 +50,8 @@ type Port struct {
 	// taken and not yet written.
 	Out   Buffer
 	Taken int
+	// In is the input that the handler has not used. A driver may read into its spare room.
+	In Buffer
 
 	board          *Board
 	state          State
