@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/redis/go-redis/v9"
@@ -224,5 +225,29 @@ func TestAPlannedClusterFailoverLosesNothing(t *testing.T) {
 	load.advance(t, 300)
 	if lost := load.verify(t, clusterClient(t, cluster.Replicas[0])); lost > 0 || load.failure() != nil {
 		t.Errorf("%d writes are gone; %v", lost, load.failure())
+	}
+}
+
+func TestEventsComeFromEveryNodeAndAHungOneFailsOnlyItsSlots(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.StartCluster(t, 0, "--notify-keyspace-events", "E$")
+	proxy := harness.Serve(t, harness.Options{Upstream: cluster.URL(), Policy: faultPolicy})
+	listener, writer := redistest.Dial(t, proxy.Addr), redistest.Dial(t, proxy.Addr)
+	listener.Do("SUBSCRIBE", "__keyevent@0__:set")
+	for _, key := range []string{"a", "b", "c"} {
+		writer.Do("SET", key, "1")
+		if got := listener.Read(); got != redistest.Encode("message", "__keyevent@0__:set", key) {
+			t.Errorf("after SET %s: %q", key, got)
+		}
+	}
+
+	must(t, ownerAtStart(cluster, "b").Process().Signal(syscall.SIGSTOP))
+	writer.Write(redistest.Encode("GET", "a") + redistest.Encode("GET", "b"))
+	if got := writer.Rest(); got != "$1\r\n1\r\n" {
+		t.Errorf("a client that waited on the hung node got %q", got)
+	}
+	client := redistest.Dial(t, proxy.Addr)
+	if got := client.Do("PING") + client.Do("GET", "a") + client.Do("GET", "b"); !strings.HasPrefix(got, "+PONG\r\n$1\r\n1\r\n-CLUSTERDOWN") {
+		t.Errorf("a new client got %q", got)
 	}
 }

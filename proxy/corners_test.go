@@ -1,6 +1,7 @@
 package proxy_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -132,4 +133,36 @@ func TestAClientsStateHoldsOnEveryNode(t *testing.T) {
 		revoked.Rest()
 		s.say(admin, "GET a == $4 kept")
 	})
+}
+
+func TestWaitSucceedsWhileOthersWrite(t *testing.T) {
+	t.Parallel()
+	for _, binary := range redistest.Binaries() {
+		replica := redistest.StartBinary(t, binary).Raw()
+		primary := redistest.StartBinary(t, binary, "--repl-diskless-sync-delay", "0")
+		replica.Do("REPLICAOF", "127.0.0.1", primary.Port())
+		primary.Await("state=online", "INFO", "replication")
+		running := proxytest.Start(t, primary.URL(), proxytest.Options{Setup: proxytest.Setup{Sharing: session.Always}})
+		waiter, other := running.Raw(), primary.Raw()
+		redistest.Eventually(t, func() error {
+			if waiter.Do("SET", "k", "v"); strings.Count(other.Do("CLIENT", "LIST"), "cmd=set") < 2 {
+				return errors.New("no write has taken the shared link yet")
+			}
+			return nil
+		})
+		waiter.Send("WAIT", "1", "10000")
+		for waiter.Quiet(time.Millisecond) {
+			other.Do("INCR", "other")
+		}
+		if got := waiter.Read(); got != ":1\r\n" {
+			t.Errorf("%s: WAIT answered %q", binary, got)
+		}
+	}
+}
+
+func TestAWriteThatAddsNothingNeedsNoRoom(t *testing.T) {
+	tellStories(t, []story{{
+		name: "a push to no list, or a move from one", given: "RPUSH full:list:k 1 2 3",
+		steps: "LPUSHX full:list:none 1 2 3 4 == :0; MULTI; LMOVE ever:none full:list:k LEFT RIGHT; EXEC", then: "full:list:k forever 1 2 3",
+	}})
 }

@@ -29,7 +29,7 @@ type outcome struct {
 // Tell plays the same traffic in audit mode and in enforce mode, and prints
 // what keybound found and what it changed.
 func Tell(ctx context.Context, w io.Writer, start Starter) error {
-	fmt.Fprint(w, "hub-server is a chat service with a few bugs in how it uses Redis. Its traffic\n"+
+	fmt.Fprint(w, "hub-server is a service with a few bugs in how it uses Redis. Its traffic\n"+
 		"now goes through keybound to an embedded Redis, under configs/hub-server.yaml.\n\n")
 
 	fmt.Fprint(w, "1. Audit mode changes nothing, and reports what is wrong.\n\n")

@@ -134,6 +134,7 @@ func (h *Hub) tick() {
 	h.added.expire(h.now)
 	for s := range h.timed {
 		delete(h.timed, s)
+		s.port.Write(nil)
 		s.wake()
 	}
 	h.handOver()

@@ -8,6 +8,8 @@ import (
 
 const (
 	maxSpareSlots = 8192
+	// stagedBytes of replies may wait, for a tick at most, for the rest of their pipeline.
+	stagedBytes = 16 << 10
 	// sampleEvery is how many round trips there are to one latency sample.
 	sampleEvery = 16
 )
@@ -61,7 +63,7 @@ func (s *Session) owe(kind slotKind) *slot {
 	first := s.idle()
 	sl := s.queue(kind)
 	sl.mute, s.skipReply = s.repliesOff || s.skipReply, false
-	sl.commands, s.room = 1, nil
+	sl.commands, sl.turn, s.room = 1, s.hub.now, nil
 	s.inFlight++
 	if h := s.hub; first && s.blocking == nil && !s.finished {
 		s.setAwaiting(true)
@@ -141,7 +143,16 @@ func (sl *slot) push(p []byte) {
 }
 
 func (s *Session) output(p []byte) {
-	s.first.begun, s.busyAt = true, s.hub.now
+	sl := s.first
+	sl.begun, s.busyAt = true, s.hub.now
+	if next := sl.next; s.cluster != nil && s.sharing && next != nil && next.turn == sl.turn && s.port.Pending()+len(p) < stagedBytes {
+		// The rest of the pipeline is due from other nodes, and one write costs less than several.
+		if s.port.Pending() == 0 {
+			s.hub.timed[s] = struct{}{}
+		}
+		s.port.Stage(p)
+		return
+	}
 	if s.port.Write(p); s.port.Pending()+len(p) > bulkBytes {
 		s.bulkUntil, s.earned = s.hub.now+bulkFor, 0
 		s.wake()
@@ -204,6 +215,7 @@ func (s *Session) becomeIdle() {
 	s.setAwaiting(false)
 	if s.cluster != nil {
 		s.cluster.fences = fences{}
+		s.port.Write(nil)
 	}
 	if s.stalled || s.deaf || s.eof || s.draining {
 		s.wake()

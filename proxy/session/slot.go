@@ -67,7 +67,8 @@ type progress struct {
 	mute, proves bool
 	sink         sink
 	then         func(resp.Reply) resp.Reply
-	sentAt       time.Duration
+	// turn is when the slot was queued. sentAt is the same, for one whose latency is sampled.
+	turn, sentAt time.Duration
 
 	holds int
 	// done: all replies have come. lost: they never will, and the conversation ends here.

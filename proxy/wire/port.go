@@ -59,7 +59,7 @@ type Port struct {
 	broken         bool
 }
 
-// Write queues output.
+// Write queues output, and has it written at the end of the turn along with what was staged.
 func (p *Port) Write(b []byte) {
 	if p.broken {
 		return
@@ -69,6 +69,13 @@ func (p *Port) Write(b []byte) {
 	}
 	p.Out.Write(b)
 	p.touch()
+}
+
+// Stage queues output that may wait for the next Write.
+func (p *Port) Stage(b []byte) {
+	if !p.broken {
+		p.Out.Write(b)
+	}
 }
 
 // Pending is the number of bytes that the socket has not taken.
