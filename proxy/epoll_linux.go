@@ -4,11 +4,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"net"
-	"runtime"
 	"sync"
 	"syscall"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -31,8 +29,6 @@ type epollLoop struct {
 	sockets []*epollSocket // by descriptor
 	buffer  []byte
 	done    chan struct{}
-	// keepsProcessor says that there is one to spare for the other goroutines.
-	keepsProcessor bool
 
 	mu      sync.Mutex
 	posted  []func(*session.Hub)
@@ -41,7 +37,6 @@ type epollLoop struct {
 
 func startEpollLoop(s *Server) (loop, error) {
 	l := &epollLoop{server: s, buffer: make([]byte, readBytes), done: make(chan struct{})}
-	l.keepsProcessor = runtime.GOMAXPROCS(0) > s.options.Loops
 	var err error
 	if l.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
 		return nil, err
@@ -60,11 +55,12 @@ func startEpollLoop(s *Server) (loop, error) {
 func (l *epollLoop) run() {
 	defer close(l.done)
 	events := make([]unix.EpollEvent, turnsEvents)
-	for running, ready := true, 0; running; {
-		ready = l.wait(events, ready > 0)
+	for running := true; running; {
+		// The only error that a sound descriptor gives is an interruption.
+		ready, _ := unix.EpollWait(l.epoll, events, int(session.TickEvery/time.Millisecond))
 		l.hub.Begin()
 		rung := false
-		for _, event := range events[:ready] {
+		for _, event := range events[:max(ready, 0)] {
 			if int(event.Fd) == l.bell {
 				rung = true
 			} else if socket := l.sockets[event.Fd]; socket != nil {
@@ -78,23 +74,6 @@ func (l *epollLoop) run() {
 	}
 	_ = unix.Close(l.epoll)
 	_ = unix.Close(l.bell)
-}
-
-// wait returns the number of events. The only error that a sound descriptor gives is an interruption.
-//
-// A busy loop keeps its processor for up to a millisecond. Were the scheduler told
-// of each short wait, it would hand the processor from thread to thread, which costs
-// more than the turn itself. It can still take it back, by a signal.
-func (l *epollLoop) wait(events []unix.EpollEvent, busy bool) int {
-	if busy && l.keepsProcessor {
-		n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(l.epoll), uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 1, 0, 0)
-		if errno != 0 {
-			return 0
-		}
-		return int(n)
-	}
-	n, _ := unix.EpollWait(l.epoll, events, int(session.TickEvery/time.Millisecond))
-	return max(n, 0)
 }
 
 func (l *epollLoop) runPosted() (running bool) {
