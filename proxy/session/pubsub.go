@@ -139,7 +139,7 @@ func (o *ownLink) Aside(p []byte, reader upstream.Reader) (aside upstream.Reader
 	case front != nil && !front.hidden:
 		sl = s.newSlot(passing)
 		sl.parent = front
-	case s.blocking != nil && s.slots == 1 && !s.first.begun:
+	case s.blocking != nil && s.blocking != o.Link && s.slots == 1 && !s.first.begun:
 		// The client is blocked on another node, and must not miss its messages meanwhile.
 		sl = s.newSlot(passing)
 		sl.next, s.first, s.slots = s.first, sl, 2

@@ -237,6 +237,17 @@ func TestASharedLinkThatFallsSilentIsReplaced(t *testing.T) {
 	}
 }
 
+func TestAPushDoesNotOvertakeAReplyThatWaitsForItsRepair(t *testing.T) {
+	const push = ">2\r\n$10\r\ninvalidate\r\n_\r\n"
+	client, own := newRig(t, session.Never).connect()
+	client.say("BLMOVE jobs cache:1 LEFT LEFT 0\r\n")
+	own.say("$1\r\na\r\n" + push)
+	own.expect("BLMOVE jobs cache:1 LEFT LEFT 0", "PEXPIRE cache:1 60000 NX")
+	client.expectBytes("")
+	own.say(":1\r\n")
+	client.expectBytes("$1\r\na\r\n" + push)
+}
+
 func TestABlockedClientThatLeavesTakesNoElement(t *testing.T) {
 	client, own := newRig(t, session.Never).connect()
 	client.say("BLPOP a 0\r\n")
