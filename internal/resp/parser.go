@@ -29,7 +29,7 @@ const (
 
 // Redis's default limits.
 const (
-	MaxWord        = 512 << 20
+	maxWord        = 512 << 20
 	maxLine        = 64 << 10
 	untrustedWords = 10
 	untrustedWord  = 16 << 10
@@ -48,10 +48,6 @@ type Parser struct {
 // Needs is how many bytes the incomplete command is known to have.
 func (p *Parser) Needs() int { return p.needs }
 
-// Forget drops what the parser knows of an incomplete command, so that the next
-// call may start at another.
-func (p *Parser) Forget() { p.checked, p.wordsLeft, p.needs = 0, 0, 0 }
-
 // Next parses the command at the start of buf, appending its words to words.
 // It returns the bytes used, or 0 if the command is incomplete; the next call
 // must then start at the same command. A command may have no words, which Redis
@@ -67,7 +63,7 @@ func (p *Parser) Next(buf []byte, words [][]byte) (all [][]byte, raw []byte, use
 		if _, end, _, err := p.readWords(buf, p.checked, p.wordsLeft, nil, false); end == 0 {
 			return words, nil, 0, err
 		}
-		p.Forget()
+		p.checked, p.wordsLeft, p.needs = 0, 0, 0
 	}
 
 	count, at, regular, ok := header(buf, 0)
@@ -115,7 +111,7 @@ func (p *Parser) readWords(buf []byte, at, count int, words [][]byte, keep bool)
 			return nil, 0, false, nil
 		case buf[at] != '$':
 			return nil, 0, false, ProtocolError("expected '$', got '" + string(buf[at:at+1]) + "'")
-		case !ok || length < 0 || length > MaxWord:
+		case !ok || length < 0 || length > maxWord:
 			return nil, 0, false, ProtocolError("invalid bulk length")
 		case length > untrustedWord && p.Untrusted:
 			return nil, 0, false, ErrUntrustedLength

@@ -50,6 +50,7 @@ func (b *Batch) Next(key []byte) *Event {
 	b.Events = append(b.Events, Event{})
 	e := &b.Events[len(b.Events)-1]
 	if key != nil {
+		// The spare byte keeps an empty key from being nil.
 		start := len(b.keys)
 		b.keys = append(slices.Grow(b.keys, len(key)+1), key...)
 		e.Key = b.keys[start:len(b.keys):len(b.keys)]

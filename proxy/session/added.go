@@ -27,8 +27,9 @@ type addedTTLs struct {
 
 type addedShard struct {
 	sync.Mutex
-	young, old           map[uint64]addedTTL
-	youngUntil, oldUntil time.Duration
+	young, old map[uint64]addedTTL
+	// until is when the shard's last grace ends.
+	until time.Duration
 }
 
 // addedTTL ends between earliest and latest, unless a renewal has raised it, at most to renewed.
@@ -52,14 +53,14 @@ func (a *addedTTLs) put(key uint64, entry addedTTL) {
 	shard.Lock()
 	defer shard.Unlock()
 	if len(shard.young) >= maxAdded {
-		shard.young, shard.old, shard.oldUntil = shard.old, shard.young, shard.youngUntil
+		shard.young, shard.old = shard.old, shard.young
 		clear(shard.young)
 	}
 	if shard.young == nil {
 		shard.young = map[uint64]addedTTL{}
 	}
 	shard.young[key] = entry
-	shard.youngUntil = max(shard.youngUntil, entry.until)
+	shard.until = max(shard.until, entry.until)
 }
 
 // forget removes the key's entry, and returns it.
@@ -107,10 +108,10 @@ func (a *addedTTLs) expire(now time.Duration) {
 	for i := range a.shards {
 		shard := &a.shards[i]
 		shard.Lock()
-		if latest := max(shard.youngUntil, shard.oldUntil); latest <= now {
+		if shard.until <= now {
 			shard.young, shard.old = nil, nil
 		} else {
-			a.until.CompareAndSwap(0, int64(latest))
+			a.until.CompareAndSwap(0, int64(shard.until))
 		}
 		shard.Unlock()
 	}

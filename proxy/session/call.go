@@ -48,3 +48,13 @@ func blocks(call *policy.Call) bool {
 func stateless(call *policy.Call) bool {
 	return !blocks(call) && call.Spec.Flags&command.Stateless != 0
 }
+
+// mayRideShared reports whether the call itself is fit for a shared link, whatever its client's state.
+func mayRideShared(call *policy.Call, raw []byte) bool {
+	return stateless(call) && len(raw) <= bulkBytes
+}
+
+// needsLogin reports whether Redis answers the call only for a client that it has let in.
+func needsLogin(call *policy.Call) bool {
+	return call.Spec == nil || call.Spec.Flags&command.NoAuth == 0
+}

@@ -65,7 +65,7 @@ func (s *Session) send(call *policy.Call, raw []byte) bool {
 		}
 	}
 	if call.Refusal.Kind != 0 || call.Denied != "" {
-		if !s.proved && (call.Spec == nil || call.Spec.Flags&command.NoAuth == 0) {
+		if !s.proved && needsLogin(call) {
 			return s.challenge()
 		}
 		if call.Refusal.Kind != 0 {
@@ -92,7 +92,7 @@ func (s *Session) send(call *policy.Call, raw []byte) bool {
 
 // forward sends a command as it is, and returns its slot, or nil if it must wait.
 func (s *Session) forward(call *policy.Call, raw []byte, kind slotKind) *slot {
-	link, at := s.linkFor(call, stateless(call) && len(raw) <= bulkBytes)
+	link, at := s.linkFor(call, mayRideShared(call, raw))
 	if link == nil {
 		return nil
 	}
@@ -113,7 +113,7 @@ func (s *Session) oweFor(call *policy.Call, kind slotKind, link *upstream.Link) 
 		s.noteWrite(link)
 	}
 	sl := s.owe(kind)
-	sl.proves = !s.proved && (call.Spec == nil || call.Spec.Flags&command.NoAuth == 0)
+	sl.proves = !s.proved && needsLogin(call)
 	return sl
 }
 

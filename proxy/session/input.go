@@ -110,9 +110,9 @@ func (s *Session) dispatch(input []byte) (sent int) {
 		s.stalled = sent == 0
 		return sent
 	}
-	if stateless(first) && first.Spec.Flags&command.Writes != 0 && len(r.raws[0]) <= bulkBytes {
+	if mayRideShared(first, r.raws[0]) && first.Spec.Flags&command.Writes != 0 {
 		s.extend(input, func(call *policy.Call, raw []byte) (take, more bool) {
-			return stateless(call) && len(raw) <= bulkBytes, len(r.Calls) < runLength
+			return mayRideShared(call, raw), len(r.Calls) < runLength
 		})
 	}
 	r.Transaction = false

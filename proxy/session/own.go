@@ -63,7 +63,7 @@ func (s *Session) greeting() (commands [][]byte) {
 		commands = s.login.Greeting()
 	}
 	if s.name != "" {
-		commands = append(commands, resp.Encode("HELLO", s.protocol(), "SETNAME", s.name))
+		commands = append(commands, resp.Encode("HELLO", s.login.Protocol(), "SETNAME", s.name))
 	}
 	return commands
 }

@@ -59,13 +59,6 @@ func (s *Session) forgetState() {
 	s.parser.Untrusted, s.pinned = true, false
 }
 
-func (s *Session) protocol() string {
-	if s.login.RESP3 {
-		return "3"
-	}
-	return "2"
-}
-
 // converse sends a command that has a role. It returns false if the command must wait.
 func (s *Session) converse(call *policy.Call, raw []byte) bool {
 	if s.cluster != nil {

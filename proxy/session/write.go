@@ -66,7 +66,7 @@ func (s *Session) write(call *policy.Call, raw []byte) bool {
 			return true
 		}
 	}
-	link, place := s.linkFor(call, stateless(call) && len(raw) <= bulkBytes)
+	link, place := s.linkFor(call, mayRideShared(call, raw))
 	if link == nil {
 		return false
 	}
@@ -101,7 +101,7 @@ func (s *Session) plan(call *policy.Call, at *repair.Situation, p *policy.Policy
 	h := s.hub
 	at.Now, at.Rights = h.wallTime(), repair.AllRights
 	if word := call.ReadsTTL(); word != 0 {
-		if s.adding&(1<<(policy.KeyHash(call.DB, call.Words[word])%64)) != 0 {
+		if s.adding&addingBit(policy.KeyHash(call.DB, call.Words[word])) != 0 {
 			return plan, false
 		}
 		at.Added = s.addedTo(call)
@@ -123,6 +123,9 @@ func (s *Session) plan(call *policy.Call, at *repair.Situation, p *policy.Policy
 	}
 	return plan, true
 }
+
+// addingBit is a key's mark in Session.adding.
+func addingBit(hash uint64) uint64 { return 1 << (hash % 64) }
 
 // addedTo is the TTL that keybound has just added to the key whose TTL the call reads.
 func (s *Session) addedTo(call *policy.Call) repair.Window {
@@ -157,14 +160,14 @@ func (sl *slot) prepare(call *policy.Call, plan repair.Plan, at *repair.Situatio
 		n.key, n.did = w.keep(key), 0
 		if word := v.ReadsTTL(); word != 0 && (w.lifted > 0 || v.Carry > 0) {
 			w.source = w.keep(call.Words[word])
-			s.adding |= 1 << (policy.KeyHash(call.DB, call.Words[word]) % 64)
+			s.adding |= addingBit(policy.KeyHash(call.DB, call.Words[word]))
 		}
 		replaces := v.Rule != nil && v.ReplacesTTL() && s.hub.added.any()
 		if v.Intent.AddTTL == 0 && !replaces {
 			continue
 		}
 		hash := policy.KeyHash(v.Database, key)
-		s.adding |= 1 << (hash % 64)
+		s.adding |= addingBit(hash)
 		if replaces && v.SettlesTTL() {
 			// What follows, in this transaction or on any connection, must meet the writer's own TTL.
 			w.takenFrom, w.taken = hash, s.hub.added.forget(hash)

@@ -19,17 +19,21 @@ type Login struct {
 	Authenticated bool
 }
 
+// Protocol is the version that HELLO takes.
+func (l *Login) Protocol() string {
+	if l.RESP3 {
+		return "3"
+	}
+	return "2"
+}
+
 // Greeting is the commands that give a new link the login.
 func (l *Login) Greeting() (commands [][]byte) {
 	if l.Authenticated {
 		commands = append(commands, resp.Encode("AUTH", l.User, l.Password))
 	}
 	// HELLO needs no ACL right, and fails if Redis wants a password.
-	protocol := "2"
-	if l.RESP3 {
-		protocol = "3"
-	}
-	commands = append(commands, resp.Encode("HELLO", protocol))
+	commands = append(commands, resp.Encode("HELLO", l.Protocol()))
 	if l.DB != 0 {
 		commands = append(commands, resp.Encode("SELECT", strconv.Itoa(l.DB)))
 	}
