@@ -44,6 +44,8 @@ type workers struct {
 	// done and failed count the steps.
 	done, failed atomic.Int64
 	lastError    atomic.Pointer[error]
+	// longestGap is the longest that the first worker went without a step done.
+	longestGap atomic.Int64
 }
 
 func startWorkers(t *testing.T, count int, step func(worker, n int) error) *workers {
@@ -52,13 +54,16 @@ func startWorkers(t *testing.T, count int, step func(worker, n int) error) *work
 	t.Cleanup(w.stop)
 	for worker := range count {
 		w.group.Go(func() {
-			for n := 0; ctx.Err() == nil; n++ {
+			for n, last := 0, time.Now(); ctx.Err() == nil; n++ {
 				if err := step(worker, n); err != nil {
 					w.lastError.Store(&err)
 					w.failed.Add(1)
 					time.Sleep(2 * time.Millisecond)
-				} else {
-					w.done.Add(1)
+					continue
+				}
+				if w.done.Add(1); worker == 0 {
+					w.longestGap.Store(max(w.longestGap.Load(), int64(time.Since(last))))
+					last = time.Now()
 				}
 			}
 		})

@@ -3,6 +3,7 @@ package integration
 import (
 	"fmt"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 
 var evalCalls = regexp.MustCompile(`cmdstat_eval:calls=\d+`)
 
-func TestASentinelFailoverIsFollowedAndTheOldPrimaryLeftAlone(t *testing.T) {
+func TestASentinelFailoverLosesNoAcknowledgedWrite(t *testing.T) {
 	onEachServer(t, func(t *testing.T, setup redistest.Setup) {
 		group := setup.StartSentinel(t, 1, "sentinel-password")
 		proxy := harness.Serve(t, harness.Options{Upstream: group.URL(), Policy: faultPolicy})
@@ -28,18 +29,31 @@ func TestASentinelFailoverIsFollowedAndTheOldPrimaryLeftAlone(t *testing.T) {
 		}
 
 		group.Failover()
-		announced := time.Now()
 		if rest := client.Rest(); rest != "" {
 			t.Errorf("a client of the old primary was sent %q", rest)
 		}
-		t.Logf("followed after %v", time.Since(announced))
 		load.advance(t, 100)
 		before := evalCalls.FindString(old.Info(ctx, "commandstats").Val())
 		load.advance(t, 300)
 		if after := evalCalls.FindString(old.Info(ctx, "commandstats").Val()); after != before || before == "" {
 			t.Errorf("the old primary went from %q to %q", before, after)
 		}
-		// Writes that the old primary took between the promotion and its announcement are Redis's loss.
-		t.Logf("%d acknowledged writes had not reached the replica", load.verify(t, promoted))
+		if lost := load.verify(t, promoted); lost > 0 {
+			t.Errorf("%d acknowledged writes are lost", lost)
+		}
+		t.Logf("writes stood still for %v; %v", time.Duration(load.longestGap.Load()), load.failure())
 	})
+}
+
+func TestAClientThatConnectsDuringAFailoverIsServedByTheNewPrimary(t *testing.T) {
+	t.Parallel()
+	group := redistest.StartSentinel(t, 1)
+	proxy := harness.Serve(t, harness.Options{Upstream: group.URL()})
+	first := redistest.Dial(t, proxy.Addr)
+	first.Do("PING")
+	group.Sentinels[0].Await("OK", "sentinel", "failover", redistest.MasterName)
+	first.Rest()
+	if reply := redistest.Dial(t, proxy.Addr).Do("INFO", "server"); !strings.Contains(reply, "tcp_port:"+group.Replica.Port()) {
+		t.Errorf("the client got %q", reply)
+	}
 }

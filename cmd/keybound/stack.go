@@ -107,7 +107,7 @@ func startStack(ctx context.Context, options stackOptions) (_ *stack, err error)
 			s.log.Warn("Redis is in protected mode with no password, so clients on other hosts are refused; see --protected-mode")
 		}
 	}
-	s.serving.Go(func() { _ = s.proxy.Serve(clients) })
+	s.serving.Go(func() { _ = s.proxy.Serve(s.Upstream.Hold(clients)) })
 	s.unready.Store(nil)
 	return s, nil
 }

@@ -59,7 +59,7 @@ func (u *Upstream) Client(db int) redis.UniversalClient {
 // Primaries returns keybound's own connection to a database on each primary,
 // in the Map's order. The Upstream closes them.
 func (u *Upstream) Primaries(ctx context.Context, db int) ([]*redis.Client, error) {
-	addrs, err := u.primaries()
+	addrs, err := u.primaries(ctx)
 	if err = errors.Join(ctx.Err(), err); err != nil {
 		return nil, err
 	}

@@ -85,9 +85,9 @@ func (u *Upstream) followCluster() {
 			u.publish(clusterMap(found.spans, found.nodes, found.failed))
 		}
 	}
-	waker := u.newWaker()
+	waker := u.wakers.add(u.ctx)
 	discover()
-	u.workers.Go(func() { u.poll(waker, discover) })
+	u.workers.Go(func() { poll(u.ctx, waker, discover) })
 }
 
 // firstLayout asks the nodes in turn, without waiting long for any.

@@ -13,8 +13,8 @@ const maxRedirects = 8
 // newClusterClient returns a client that routes by the Map.
 func (u *Upstream) newClusterClient(db int) *redis.ClusterClient {
 	client := redis.NewClusterClient(&redis.ClusterOptions{
-		ClusterSlots: func(context.Context) ([]redis.ClusterSlot, error) {
-			if _, err := u.primaries(); err != nil {
+		ClusterSlots: func(ctx context.Context) ([]redis.ClusterSlot, error) {
+			if _, err := u.primaries(ctx); err != nil {
 				return nil, err
 			}
 			var slots []redis.ClusterSlot

@@ -16,6 +16,8 @@ type ownConn struct {
 	socket syscall.Conn
 	// demoted, if set, reports whether the server must get no more commands.
 	demoted func() bool
+	// release undoes the closing of the connection along with its Upstream.
+	release func() bool
 }
 
 func (u *Upstream) dialOwn(ctx context.Context, addr string, encrypted bool, demoted func() bool) (net.Conn, error) {
@@ -27,7 +29,14 @@ func (u *Upstream) dialOwn(ctx context.Context, addr string, encrypted bool, dem
 	if secure, ok := conn.(*tls.Conn); ok {
 		socket = secure.NetConn()
 	}
-	return &ownConn{Conn: conn, socket: socket.(syscall.Conn), demoted: demoted}, nil
+	// Closing a client does not reach a subscription that still waits for its server's greeting.
+	release := context.AfterFunc(u.ctx, func() { _ = socket.Close() })
+	return &ownConn{Conn: conn, socket: socket.(syscall.Conn), demoted: demoted, release: release}, nil
+}
+
+func (c *ownConn) Close() error {
+	c.release()
+	return c.Conn.Close()
 }
 
 // SyscallConn is how the pool checks a connection before it lends it. With it

@@ -50,7 +50,7 @@ func (u *Upstream) Ready(ctx context.Context) error {
 // anyPrimary asks all primaries at once, and returns the first good answer.
 func anyPrimary[T any](ctx context.Context, u *Upstream, question func(context.Context, string) (T, error)) (T, error) {
 	var answer T
-	primaries, err := u.primaries()
+	primaries, err := u.primaries(ctx)
 	if err != nil {
 		return answer, err
 	}

@@ -119,7 +119,7 @@ func fake(t *testing.T, answer func(conn redcon.Conn, name string)) string {
 	go func() {
 		_ = redcon.Serve(listener, func(conn redcon.Conn, cmd redcon.Command) {
 			name := strings.ToLower(string(cmd.Args[0]))
-			if name == "cluster" {
+			if name == "cluster" || name == "sentinel" {
 				name += " " + string(cmd.Args[1])
 			}
 			answer(conn, name)

@@ -24,7 +24,7 @@ func (u *Upstream) WatchProtected() func() bool {
 		}
 	}
 	check()
-	u.workers.Go(func() { u.poll(nil, check) })
+	u.workers.Go(func() { poll(u.ctx, nil, check) })
 	return protected.Load
 }
 

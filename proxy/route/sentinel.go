@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -22,118 +21,88 @@ const (
 	forgetAfter = 30 * time.Second
 )
 
-// opinion is what one sentinel said last. Each failover raises the epoch.
-type opinion struct {
-	primary string
-	epoch   uint64
-	heard   time.Time
-	// err is why the latest question got no answer.
-	err error
-}
-
-// sentinels follows the primary. Each sentinel has a goroutine, so that one
-// that hangs delays nothing.
+// sentinels follows the primary. Each sentinel has goroutines of its own, so
+// that one that hangs delays nothing.
 type sentinels struct {
 	*Upstream
-	// opinions is in the order of target.addrs, and guarded by publishing.
-	opinions []opinion
+	// watchers has the URL's sentinels, in its order, and then those that they
+	// know. It is guarded by publishing, as is what each has said.
+	watchers []*watcher
+}
+
+// watcher is one sentinel.
+type watcher struct {
+	endpoint
+	opinion
+	// err is why the latest question got no answer.
+	err      error
+	handover handover
+	stop     context.CancelFunc
 }
 
 func (u *Upstream) followSentinels() {
-	s := &sentinels{Upstream: u, opinions: make([]opinion, len(u.target.addrs))}
-	wakers := make([]<-chan struct{}, len(s.opinions))
-	for i := range wakers {
-		wakers[i] = u.newWaker()
-	}
+	s := &sentinels{Upstream: u}
 	// All are heard before the first choice, which the quickest must not decide.
 	var first sync.WaitGroup
-	for i := range s.opinions {
-		first.Go(func() { s.consult(i) })
+	for _, addr := range u.target.addrs {
+		w := &watcher{endpoint: endpoint{addr, u.target.sentinels}}
+		s.watchers = append(s.watchers, w)
+		first.Go(func() { s.consult(u.ctx, w) })
 	}
 	first.Wait()
 	s.choose()
 
-	for i, waker := range wakers {
-		u.workers.Go(func() { s.listen(i) })
-		u.workers.Go(func() {
-			u.poll(waker, func() {
-				s.consult(i)
-				s.choose()
-			})
-		})
-	}
-}
-
-func (s *sentinels) sentinel(i int) endpoint { return endpoint{s.target.addrs[i], s.target.sentinels} }
-
-// listen prompts a round of questions whenever a sentinel announces a failover.
-// The leader names the new primary from +promoted-slave on, well before its
-// own +switch-master.
-func (s *sentinels) listen(i int) {
-	options := s.clientOptions(s.sentinel(i), 0)
-	options.OnConnect = nil
-	client := redis.NewClient(options)
-	defer client.Close()
-	events := client.Subscribe(s.ctx, "+switch-master", "+promoted-slave")
-	defer events.Close()
-	for announced := events.Channel(); ; s.Refresh() {
-		select {
-		case <-announced:
-		case <-s.ctx.Done():
-			return
-		}
-	}
-}
-
-func (s *sentinels) consult(i int) {
-	ctx, cancel := context.WithTimeout(s.ctx, s.options.DialTimeout)
-	defer cancel()
-	said, err := ask(ctx, s.Upstream, s.sentinel(i), s.askPrimary)
-
 	s.publishing.Lock()
 	defer s.publishing.Unlock()
-	if err != nil {
-		s.opinions[i].err = s.explainSentinel(i, err)
-	} else {
-		s.opinions[i] = said
+	for _, w := range s.watchers {
+		s.watch(w)
 	}
+	s.meetPeers()
 }
 
-// askPrimary reads the epoch on both sides of the address, so that a failover
-// in between cannot pair one with the other's predecessor.
-func (s *sentinels) askPrimary(ctx context.Context, client *redis.Client) (opinion, error) {
-	for {
-		before := redis.NewMapStringStringCmd(ctx, "sentinel", "master", s.target.master)
-		named := redis.NewStringSliceCmd(ctx, "sentinel", "get-master-addr-by-name", s.target.master)
-		after := redis.NewMapStringStringCmd(ctx, before.Args()...)
-		pipe := client.Pipeline()
-		_ = pipe.BatchProcess(ctx, before, named, after)
-		if _, err := pipe.Exec(ctx); err != nil {
-			return opinion{}, err
-		}
-		if before.Val()["config-epoch"] != after.Val()["config-epoch"] {
-			continue
-		}
-		epoch, err := strconv.ParseUint(after.Val()["config-epoch"], 10, 64)
-		if err != nil || len(named.Val()) != 2 {
-			return opinion{}, errors.New("its answer names no primary")
-		}
-		return opinion{primary: net.JoinHostPort(named.Val()[0], named.Val()[1]), epoch: epoch, heard: time.Now()}, nil
-	}
+func (s *sentinels) watch(w *watcher) {
+	ctx, stop := context.WithCancel(s.ctx)
+	w.stop = stop
+	waker := s.wakers.add(ctx)
+	s.workers.Go(func() { s.listen(ctx, w) })
+	s.workers.Go(func() {
+		poll(ctx, waker, func() {
+			s.consult(ctx, w)
+			s.choose()
+			s.publishing.Lock()
+			defer s.publishing.Unlock()
+			s.meetPeers()
+		})
+	})
 }
 
-func (s *sentinels) explainSentinel(i int, err error) error {
-	addr := s.target.addrs[i]
-	switch {
-	case isAuthError(err):
-		return misconfigured("the sentinel at %s wants other credentials: give them in the URL, as ?sentinel_password=... and sentinel_username", addr)
-	case redis.HasErrorPrefix(err, "No such master"):
-		return fmt.Errorf("the sentinel at %s monitors no primary named %q", addr, s.target.master)
-	case isUnknownCommand(err):
-		return misconfigured("%s is not a sentinel: list the sentinels in the URL, or begin it with redis://", addr)
+// meetPeers watches the sentinels that the URL leaves out, since only the one
+// that leads a failover tells of it in time. The caller holds publishing.
+func (s *sentinels) meetPeers() {
+	var peers []string
+	for _, w := range s.watchers {
+		if w.err == nil {
+			peers = append(peers, w.peers...)
+		}
 	}
-	return unreachable("the sentinel", addr, err)
+	for _, addr := range peers {
+		if !slices.ContainsFunc(s.watchers, func(w *watcher) bool { return w.addr == addr }) {
+			w := &watcher{endpoint: endpoint{addr, s.target.sentinels}, err: errNotAsked}
+			s.watchers = append(s.watchers, w)
+			s.watch(w)
+			s.Refresh()
+		}
+	}
+	s.watchers = slices.DeleteFunc(s.watchers, func(w *watcher) bool {
+		gone := w.err != nil && len(peers) > 0 && !slices.Contains(peers, w.addr) && !slices.Contains(s.target.addrs, w.addr)
+		if gone {
+			w.stop()
+		}
+		return gone
+	})
 }
+
+var errNotAsked = errors.New("not asked yet")
 
 // choose publishes the primary of the newest opinion, once that server agrees.
 func (s *sentinels) choose() {
@@ -144,6 +113,10 @@ func (s *sentinels) choose() {
 		s.publish(&Map{})
 	}
 	s.publishing.Unlock()
+	if errors.Is(err, errHandover) {
+		// Asking often finds its end, whether that is a promotion or an abort.
+		s.Refresh()
+	}
 	if primary == "" {
 		s.discovered(err)
 		return
@@ -176,30 +149,31 @@ func (s *sentinels) choose() {
 
 // newest returns the primary of the highest epoch: after a failover, sentinels
 // that have not heard of it still name the old one, which may not know either.
-// The error is set if no sentinel answers at present.
+// The error is set if no sentinel answers at present, or during a handover.
 func (s *sentinels) newest() (string, error) {
-	answering := 0
-	for _, o := range s.opinions {
-		if o.err == nil {
-			answering++
+	// The majority is of the URL's sentinels, as the others may be the same under another name.
+	var errs []error
+	listed := s.watchers[:len(s.target.addrs)]
+	for _, w := range listed {
+		if w.err != nil {
+			errs = append(errs, w.err)
 		}
 	}
 	var best opinion
-	for _, o := range s.opinions {
-		forgotten := o.err != nil && answering > len(s.opinions)/2 && time.Since(o.heard) > forgetAfter
-		if o.primary == "" || forgotten {
+	for _, w := range s.watchers {
+		forgotten := w.err != nil && 2*len(errs) < len(listed) && time.Since(w.heard) > forgetAfter
+		if w.primary == "" || forgotten {
 			continue
 		}
-		if best.primary == "" || o.epoch > best.epoch || o.epoch == best.epoch && s.isPrimary(o.primary) {
-			best = o
+		if best.primary == "" || w.epoch > best.epoch || w.epoch == best.epoch && s.isPrimary(w.primary) {
+			best = w.opinion
 		}
 	}
-	if answering > 0 {
+	switch {
+	case slices.ContainsFunc(s.watchers, func(w *watcher) bool { return w.handover.withholds(best.primary) }):
+		return "", errHandover
+	case slices.ContainsFunc(s.watchers, func(w *watcher) bool { return w.err == nil }):
 		return best.primary, nil
-	}
-	errs := make([]error, len(s.opinions))
-	for i, o := range s.opinions {
-		errs[i] = o.err
 	}
 	return best.primary, mostTelling(errs)
 }
@@ -219,7 +193,7 @@ func (u *Upstream) dialPrimary(ctx context.Context, addr string) (net.Conn, erro
 func (u *Upstream) newSentinelClient(db int) *redis.Client {
 	options := u.clientOptions(u.server(u.target.master), db)
 	options.Dialer = func(ctx context.Context, _, _ string) (net.Conn, error) {
-		primaries, err := u.primaries()
+		primaries, err := u.primaries(ctx)
 		if err != nil {
 			return nil, err
 		}

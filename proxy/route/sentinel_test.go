@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tidwall/redcon"
 
@@ -48,13 +49,14 @@ func TestAStaleSentinelCannotBringBackTheOldPrimary(t *testing.T) {
 	old := redistest.Start(t)
 	var questions atomic.Int32
 	stale := fake(t, func(conn redcon.Conn, name string) {
-		switch {
-		case name != "sentinel":
-			conn.WriteError("ERR unknown command")
-		case questions.Add(1)%3 == 2:
+		switch name {
+		case "sentinel get-master-addr-by-name":
+			questions.Add(1)
 			conn.WriteAny([]string{"127.0.0.1", old.Port()})
-		default:
+		case "sentinel master":
 			conn.WriteAny([]string{"config-epoch", "0"})
+		default:
+			conn.WriteError("ERR unknown command")
 		}
 	})
 	if alone := open(t, "redis+sentinel://"+stale+"/main", nil); primary(alone)() != old.Addr || alone.Close() != nil {
@@ -64,7 +66,7 @@ func TestAStaleSentinelCannotBringBackTheOldPrimary(t *testing.T) {
 	upstream := open(t, "redis+sentinel://"+stale+","+group.Sentinels[0].Addr+"/main", nil)
 	group.Sentinels[0].Kill()
 	group.Replica.Kill()
-	enough := questions.Load() + 15
+	enough := questions.Load() + 5
 	eventually(t, true, func() bool {
 		upstream.Refresh()
 		if got := primary(upstream)(); got != group.Replica.Addr {
@@ -99,4 +101,17 @@ func TestThePrimaryServesWithoutSentinelsOrItsPassword(t *testing.T) {
 	eventually(t, group.Primary.Addr, primary(upstream))
 	sentinel.Kill()
 	must(t, upstream.Ready(t.Context()))
+}
+
+func TestClosingDoesNotWaitForASentinelThatHangs(t *testing.T) {
+	t.Parallel()
+	var greetings atomic.Int32
+	silent := fake(t, func(redcon.Conn, string) { greetings.Add(1) })
+	upstream, err := route.Open("redis+sentinel://"+silent+"/main", route.Options{DialTimeout: 200 * time.Millisecond})
+	must(t, err)
+	eventually(t, true, func() bool { return greetings.Load() > 1 })
+	began := time.Now()
+	if must(t, upstream.Close()); time.Since(began) > 5*time.Second {
+		t.Error("Close waited for the reply's timeout")
+	}
 }

@@ -18,13 +18,7 @@ import (
 	"go.uber.org/zap"
 )
 
-const (
-	defaultDialTimeout = 3 * time.Second
-	// pollInterval is how often Sentinel or the cluster is asked when nothing prompts it.
-	pollInterval = time.Second
-	// refreshGap keeps a storm of calls to Refresh from becoming one of queries.
-	refreshGap = 50 * time.Millisecond
-)
+const defaultDialTimeout = 3 * time.Second
 
 // Options configure an Upstream. The zero value works.
 type Options struct {
@@ -48,8 +42,9 @@ type Upstream struct {
 	moves uint64
 	// lost says why the last discovery failed; it is nil after one that worked.
 	lost atomic.Pointer[error]
-	// wakers has a channel for each goroutine that discovers.
-	wakers []chan struct{}
+	// handoverAt is when the last handover began.
+	handoverAt atomic.Pointer[time.Time]
+	wakers     wakers
 
 	clients clients
 
@@ -98,14 +93,7 @@ func (u *Upstream) Encrypted() bool { return u.target.servers.tls }
 func (u *Upstream) Map() *Map { return u.current.Load() }
 
 // Refresh asks for the Map to be checked soon. It never blocks.
-func (u *Upstream) Refresh() {
-	for _, waker := range u.wakers {
-		select {
-		case waker <- struct{}{}:
-		default:
-		}
-	}
-}
+func (u *Upstream) Refresh() { u.wakers.wake() }
 
 // Dial connects to a server, and does not authenticate. The connection is a
 // *net.TCPConn, a *net.UnixConn or, if Encrypted, a *tls.Conn past its handshake.
@@ -160,7 +148,8 @@ func (u *Upstream) discovered(err error) {
 }
 
 // primaries is the Map's, or the reason that it has none.
-func (u *Upstream) primaries() ([]string, error) {
+func (u *Upstream) primaries(ctx context.Context) ([]string, error) {
+	u.awaitHandover(ctx)
 	if primaries := u.Map().Primaries; len(primaries) > 0 {
 		return primaries, nil
 	}
@@ -169,30 +158,4 @@ func (u *Upstream) primaries() ([]string, error) {
 		return nil, *lost
 	}
 	return nil, fmt.Errorf("%s has no primary at the moment", u)
-}
-
-// newWaker returns a channel that Refresh signals. It is called before any
-// goroutine starts.
-func (u *Upstream) newWaker() <-chan struct{} {
-	waker := make(chan struct{}, 1)
-	u.wakers = append(u.wakers, waker)
-	return waker
-}
-
-// poll calls discover at every interval and whenever it is woken, until Close.
-func (u *Upstream) poll(waker <-chan struct{}, discover func()) {
-	for u.await(pollInterval, waker) {
-		discover()
-		u.await(refreshGap, nil)
-	}
-}
-
-// await waits for d to pass or for waker, and reports whether u is still open.
-func (u *Upstream) await(d time.Duration, waker <-chan struct{}) bool {
-	select {
-	case <-u.ctx.Done():
-	case <-waker:
-	case <-time.After(d):
-	}
-	return u.ctx.Err() == nil
 }
