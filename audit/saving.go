@@ -17,45 +17,74 @@ const (
 	saveAfter    = 2 * time.Second
 )
 
-// restore takes over what an earlier process saved, cut down so that restarts
-// under ever new client names do not grow the file without end.
+// inheritEvery is how often a process looks for the state that another has left.
+const inheritEvery = time.Second
+
+// restore takes over what an earlier process saved.
 func (a *Auditor) restore(saved *Snapshot) {
-	if saved == nil {
-		return
+	if saved != nil {
+		a.takeOver(saved, cmp.Or(saved.Instance, a.instance))
 	}
-	a.instance = cmp.Or(saved.Instance, a.instance)
-	saved.Instance, saved.Pending = a.instance, 0
-	slices.SortStableFunc(saved.Findings, func(x, y Finding) int { return y.LastSeen.Compare(x.LastSeen) })
+}
+
+// inherit takes over what a process that ran beside this one has left.
+func (a *Auditor) inherit() error {
+	left, instance, err := a.options.State.inherit(a.instance)
+	if left != nil {
+		a.takeOver(left, instance)
+	}
+	return err
+}
+
+func (a *Auditor) takeOver(saved *Snapshot, instance string) {
+	if !a.options.ShowKeys {
+		saved.dropSamples()
+	}
+	if a.restored != nil {
+		saved = merge(saved, a.restored)
+	}
+	saved.Instance, saved.Pending = instance, 0
+	saved.cutDown()
+
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.instance, a.restored = instance, saved
+	a.matrix.usedBefore = map[string]bool{}
+	for _, r := range saved.Rows {
+		if r.Rule != nil && r.Writes+r.DeleteHits > 0 {
+			a.matrix.usedBefore[r.Name] = true
+		}
+	}
+	for _, r := range a.matrix.rules {
+		r.usedBefore = a.matrix.usedBefore[r.name]
+	}
+}
+
+// cutDown keeps restarts under ever new client names from growing the file without end.
+func (s *Snapshot) cutDown() {
+	slices.SortStableFunc(s.Findings, func(x, y Finding) int { return y.LastSeen.Compare(x.LastSeen) })
 	templates := 0
-	saved.Rows = slices.DeleteFunc(saved.Rows, func(r Row) bool {
+	s.Rows = slices.DeleteFunc(s.Rows, func(r Row) bool {
 		if r.Rule == nil {
 			templates++
 			return templates > maxTemplates
 		}
 		return len(r.Commands) == 0
 	})
-	kept, perRow := 0, make(map[string]int, len(saved.Rows))
-	for _, r := range saved.Rows {
+	kept, perRow := 0, make(map[string]int, len(s.Rows))
+	for _, r := range s.Rows {
 		perRow[r.Name] = findingsPerRow
 	}
-	saved.Findings = slices.DeleteFunc(saved.Findings, func(f Finding) bool {
+	s.Findings = slices.DeleteFunc(s.Findings, func(f Finding) bool {
 		if kept++; kept <= maxFindings {
 			return false
 		}
 		perRow[f.Rule]--
 		return perRow[f.Rule] < 0
 	})
-	a.matrix.usedBefore = map[string]bool{}
-	for _, r := range saved.Rows {
+	for _, r := range s.Rows {
 		r.Writers.fold(maxClients)
-		if r.Rule != nil && r.Writes+r.DeleteHits > 0 {
-			a.matrix.usedBefore[r.Name] = true
-		}
 	}
-	if !a.options.ShowKeys {
-		saved.dropSamples()
-	}
-	a.restored = saved
 }
 
 // fold keeps the highest counts, and adds the rest up as Others.
@@ -107,10 +136,16 @@ func (a *Auditor) progress() progress {
 
 func (a *Auditor) keepSaving(ctx context.Context) {
 	var (
-		saved           progress
-		savedAt, warned time.Time
-		pause           time.Duration
+		saved                   progress
+		savedAt, looked, warned time.Time
+		pause                   time.Duration
 	)
+	warn := func(message string, err error) {
+		if err != nil && time.Since(warned) >= relogAfter {
+			warned = time.Now()
+			a.options.Log.Error(message, zap.Error(err))
+		}
+	}
 	for {
 		select {
 		case <-ctx.Done():
@@ -119,18 +154,20 @@ func (a *Auditor) keepSaving(ctx context.Context) {
 		}
 		pause = saveNewAfter
 		now := a.progress()
-		if now == saved || (now.findings == saved.findings && time.Since(savedAt) < saveAfter) {
+		if time.Since(looked) >= inheritEvery {
+			looked = time.Now()
+			warn("cannot take over another keybound's state", a.inherit())
+		}
+		due := now != saved && (now.findings != saved.findings || time.Since(savedAt) >= saveAfter)
+		if !due && !a.options.State.merging() {
 			continue
 		}
 		savedAt = time.Now()
 		err := a.save()
 		// However large the state, saving takes a small share of a core.
 		pause = max(pause, min(50*time.Since(savedAt), 5*saveAfter))
-		if err == nil {
+		if warn("cannot save the state", err); err == nil {
 			saved = now
-		} else if time.Since(warned) >= relogAfter {
-			warned = time.Now()
-			a.options.Log.Error("cannot save the state", zap.Error(err))
 		}
 	}
 }

@@ -30,8 +30,24 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func withState(path string) func(*rig, *audit.Options) {
-	return func(_ *rig, options *audit.Options) { options.State = must(audit.OpenState(path)) }
+// keeper is a rig with a state file.
+type keeper struct {
+	*rig
+	state *audit.State
+}
+
+func keep(t *testing.T, path string, changes ...func(*rig, *audit.Options)) keeper {
+	state := must(audit.OpenState(path))
+	t.Cleanup(state.Close)
+	changes = append(changes, func(_ *rig, options *audit.Options) { options.State = state })
+	return keeper{start(t, policy.Audit, changes...), state}
+}
+
+func (k keeper) end(t *testing.T) {
+	if err := k.Close(context.Background()); err != nil {
+		t.Fatal(err)
+	}
+	k.state.Close()
 }
 
 func fileWith(t *testing.T, content []byte) string {
@@ -45,13 +61,11 @@ func fileWith(t *testing.T, content []byte) string {
 func TestFindingsAndTheMatrixOutliveRestarts(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "state.json")
 	for run := 1; run <= 3; run++ {
-		r := start(t, policy.Audit, withState(path), func(_ *rig, options *audit.Options) { options.ShowKeys = run == 1 })
+		r := keep(t, path, func(_ *rig, options *audit.Options) { options.ShowKeys = run == 1 })
 		r.tell(r.event(api, "SET closed:4815162342 v"))
 		want := fmt.Sprint("P1 denied closed SET api reported, would be rejected, ", run)
 		live := r.expect(want)
-		if err := r.Close(context.Background()); err != nil {
-			t.Fatal(err)
-		}
+		r.end(t)
 		// The admin port and the state file of one keybound are the same traffic.
 		both := audit.Merge(live, must(audit.LoadState(path)))
 		if got := lines(both.Findings); !slices.Equal(got, []string{want}) || rowOf(t, both, "closed").Writes != uint64(run) {
@@ -72,7 +86,7 @@ func TestEachRuleOfAHugePolicyKeepsItsFindingsAndItsClientAcrossARestart(t *test
 		fmt.Fprintf(&text, "  - {key: 'r%d:<id>', deny: true}\n", i)
 	}
 	path := filepath.Join(t.TempDir(), "state.json")
-	r := start(t, policy.Audit, withPolicy(text.String()), withState(path))
+	r := keep(t, path, withPolicy(text.String()))
 	writes := []string{"INCR r%d:1", "DECR r%d:1", "SET r%d:1 v", "SADD r%d:1 v", "LPUSH r%d:1 v", "RPUSH r%d:1 v"}
 	for _, write := range writes {
 		events := make([]observe.Event, n)
@@ -82,10 +96,8 @@ func TestEachRuleOfAHugePolicyKeepsItsFindingsAndItsClientAcrossARestart(t *test
 		r.tell(events...)
 	}
 	live := r.settle()
-	if err := r.Close(context.Background()); err != nil {
-		t.Fatal(err)
-	}
-	restored := start(t, policy.Audit, withState(path)).Snapshot()
+	r.end(t)
+	restored := keep(t, path).Snapshot()
 	for name, snapshot := range map[string]*audit.Snapshot{"live": live, "restored": restored} {
 		named := slices.DeleteFunc(snapshot.Findings, func(f audit.Finding) bool { return f.Client != api.Name })
 		if len(named) != n*len(writes) {
@@ -96,7 +108,7 @@ func TestEachRuleOfAHugePolicyKeepsItsFindingsAndItsClientAcrossARestart(t *test
 
 func TestANewFindingIsSavedWithoutAClose(t *testing.T) {
 	path := fileWith(t, nil)
-	r := start(t, policy.Audit, withState(path))
+	r := keep(t, path)
 	r.tell(r.ran(api, "INCR counter:1"))
 	eventually(t, "the file has the finding", func() bool {
 		saved, err := audit.LoadState(path)
@@ -130,8 +142,10 @@ func TestAFileThatCannotBeReadIsReportedAndKept(t *testing.T) {
 			path := fileWith(t, good)
 			state := must(audit.OpenState(path))
 			_ = os.WriteFile(path, []byte(c.content), 0o600)
+			atSave := state.Save(audit.Merge())
+			state.Close()
 			_, atStart := audit.OpenState(path)
-			for _, err := range []error{atStart, state.Save(audit.Merge())} {
+			for _, err := range []error{atStart, atSave} {
 				if err == nil || !strings.Contains(err.Error(), c.says) || !strings.Contains(err.Error(), "state.json") {
 					t.Errorf("error: %v", err)
 				}
@@ -205,21 +219,35 @@ func TestAFullDiskLeavesTheOldFile(t *testing.T) {
 	if out, _ := saver(t, path, "DISK_FULL=1").Output(); !bytes.Contains(out, []byte("was not saved")) {
 		t.Errorf("the saver said %q", out)
 	}
-	if !bytes.Equal(must(os.ReadFile(path)), good) || len(must(os.ReadDir(filepath.Dir(path)))) != 1 {
+	if !bytes.Equal(must(os.ReadFile(path)), good) || len(must(filepath.Glob(path+"*.tmp"))) > 0 {
 		t.Error("the file was changed, or a draft left behind")
 	}
 }
 
 func TestARuleWrittenBeforeARestartHasNoDeadInvalidation(t *testing.T) {
 	path := fileWith(t, nil)
-	before := start(t, policy.Audit, withState(path))
+	before := keep(t, path)
 	before.tell(before.event(api, "SET counter:1 v EX 60"))
-	if err := before.Close(context.Background()); err != nil {
-		t.Fatal(err)
-	}
-	r := start(t, policy.Audit, withState(path))
+	before.end(t)
+	r := keep(t, path)
 	r.missDeletes(30)
 	if r.expect(); r.logs.Len() != 0 {
 		t.Errorf("logged: %v", r.logs.All())
+	}
+}
+
+func TestAShareThatACrashLeftAfterItWasAddedCountsOnce(t *testing.T) {
+	path := fileWith(t, nil)
+	first := keep(t, path)
+	first.tell(first.event(api, "SET closed:1 v"))
+	first.end(t)
+	if err := os.Link(path, path+".share-LEFT"); err != nil {
+		t.Fatal(err)
+	}
+	second := keep(t, path)
+	eventually(t, "the share is gone", func() bool { return len(must(filepath.Glob(path+".share-*"))) == 0 })
+	second.end(t)
+	if writes := rowOf(t, must(audit.LoadState(path)), "closed").Writes; writes != 1 {
+		t.Errorf("%d writes", writes)
 	}
 }

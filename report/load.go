@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,16 +29,17 @@ func Load(ctx context.Context, admins, states []string) (*audit.Snapshot, error)
 	if len(admins)+len(states) == 0 {
 		return nil, errors.New("nothing to read: give --admin ADDR for a running keybound, or --state FILE")
 	}
-	snapshots := make([]*audit.Snapshot, len(admins)+len(states))
+	snapshots := make([][]*audit.Snapshot, len(admins)+len(states))
 	errs := make([]error, len(snapshots))
 	var group errgroup.Group
 	group.SetLimit(fetchesAtOnce)
 	for i := range snapshots {
 		group.Go(func() error {
 			if i < len(admins) {
-				snapshots[i], errs[i] = fetch(ctx, admins[i], fetchTimeout, maxFetchBytes)
+				snapshots[i] = make([]*audit.Snapshot, 1)
+				snapshots[i][0], errs[i] = fetch(ctx, admins[i], fetchTimeout, maxFetchBytes)
 			} else {
-				snapshots[i], errs[i] = audit.LoadState(states[i-len(admins)])
+				snapshots[i], errs[i] = audit.LoadStates(states[i-len(admins)])
 			}
 			return errs[i]
 		})
@@ -45,7 +47,7 @@ func Load(ctx context.Context, admins, states []string) (*audit.Snapshot, error)
 	if group.Wait() != nil {
 		return nil, errors.Join(errs...)
 	}
-	return audit.Merge(snapshots...), nil
+	return audit.Merge(slices.Concat(snapshots...)...), nil
 }
 
 func fetch(ctx context.Context, admin string, timeout time.Duration, maxBytes int64) (*audit.Snapshot, error) {

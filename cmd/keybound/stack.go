@@ -50,6 +50,7 @@ type stack struct {
 	policy atomic.Pointer[policy.Policy]
 	// server is Redis as it was last seen.
 	server  route.Server
+	state   *audit.State
 	proxy   *proxy.Server
 	admin   *http.Server
 	serving sync.WaitGroup
@@ -113,9 +114,8 @@ func startStack(ctx context.Context, options stackOptions) (_ *stack, err error)
 }
 
 func (s *stack) build(options stackOptions) (err error) {
-	var state *audit.State
 	if options.State != "" {
-		if state, err = audit.OpenState(options.State); err != nil {
+		if s.state, err = audit.OpenState(options.State); err != nil {
 			return err
 		}
 	}
@@ -123,7 +123,7 @@ func (s *stack) build(options stackOptions) (err error) {
 		return err
 	}
 	s.Auditor = audit.New(audit.Options{
-		Policy: options.Policy, Upstream: s.Upstream, Log: s.log, ShowKeys: options.ShowKeys, State: state,
+		Policy: options.Policy, Upstream: s.Upstream, Log: s.log, ShowKeys: options.ShowKeys, State: s.state,
 		Clients: func() int { return s.proxy.Clients() }, Version: version(),
 	})
 	parts := options.Proxy
@@ -172,6 +172,9 @@ func (s *stack) drain(ctx context.Context) {
 func (s *stack) stop(ctx context.Context) error {
 	s.drain(ctx)
 	err := s.Auditor.Close(ctx)
+	if s.state != nil {
+		s.state.Close()
+	}
 	if s.admin != nil {
 		_ = s.admin.Close()
 	}
