@@ -82,8 +82,11 @@ func lettersPart(atom []byte, uppers int) part {
 		p.role = short
 	case isCompound(atom):
 		p.role = word
+	case !pronounceable(atom) && len(atom) < 10:
+		return variableOf(name)
 	case !pronounceable(atom):
-		return variableOf(token)
+		// It may still be a name, and then the punctuation around it is the key's.
+		return variableOf(token | name)
 	}
 	return p
 }

@@ -3,189 +3,183 @@ package infer
 import "slices"
 
 const (
-	// manyNamed is how many shapes with names in them show that a field is free
-	// text, if it is sometimes a name alone. Otherwise it takes thrice as many.
+	// manyNamed is how many first words that may be names show a place to hold free text.
 	manyNamed = 5
-	// manyThin is how many shapes of a key or two each do so, whatever their words.
+	// manyAlike is how many steps with the same word behind them are values. A thin one counts twice.
+	manyAlike = 16
+	// manyThin is how many steps of a key or two each are values, whatever their words.
 	manyThin = 48
-	// rarely is how many times rarer than a variable its odd values are.
-	rarely = 20
+	// manySteps is more than the fixed steps that programs put in one place.
+	manySteps = 128
 )
 
-// foldCrowds puts one variable in the place of text that comes in many shapes,
-// such as slugs, search terms and URLs. It works from the end of the keys to
-// their start, so that as much as possible stays fixed.
-func foldCrowds(clusters []*cluster) []*cluster {
-	for at := maxParts - 1; at >= 0; at-- {
-		for _, fold := range []struct {
-			end   func(*shape, int) int
-			apply func([]stretch)
-		}{
-			{(*shape).lastWordOfField, foldField}, {(*shape).fieldEnd, foldField}, {(*shape).tokenEnd, foldField},
-			{(*shape).pathEnd, foldPath}, {(*shape).keyEnd, foldTail},
-		} {
-			rivals := map[string][]stretch{}
-			for _, c := range clusters {
-				if at >= len(c.parts) || (at > 0 && c.parts[at-1].role != separator) {
-					continue
-				}
-				if end := fold.end(&c.shape, at); end > at {
-					around := string(appendSignature(append(appendSignature(nil, c.parts[:at]), doubtMark), c.parts[end:]))
-					rivals[around] = append(rivals[around], stretch{c, at, end})
-				}
-			}
-			for _, stretches := range rivals {
-				fold.apply(stretches)
-			}
-			if slices.ContainsFunc(clusters, func(c *cluster) bool { return c.folded }) {
-				clusters = mergeEqual(clusters)
-			}
-		}
-	}
-	return clusters
+// crowd is what stands at one place. A step runs from there to the next slash or
+// the end of the field, and its head is its first word.
+type crowd struct {
+	steps, heads map[string]*count
+	// sharers has, for each word, the steps that it stands behind.
+	sharers map[string]map[*count]bool
+	// texts runs parallel to the clusters.
+	texts []stretch
 }
 
-// stretch is the parts in which a cluster differs from its rivals.
+// count is what has been seen of a step, or of the steps with one first word.
+type count struct {
+	keys, steps int
+	// named says that a step may hold a name, and thin that a first word starts a thin step.
+	named, thin bool
+}
+
+func counted(counts map[string]*count, parts []part) *count {
+	text := textOf(parts)
+	if counts[text] == nil {
+		counts[text] = &count{}
+	}
+	return counts[text]
+}
+
+// stretch is the parts of a cluster, from some place to end, that may be one value.
 type stretch struct {
 	*cluster
-	at, end int
+	at, end    int
+	step, head *count
+	// next is the common word behind the step.
+	next string
 }
 
-func (s stretch) text() []part { return s.parts[s.at:s.end] }
-
-func (s stretch) fold(holds class) {
-	s.parts, s.folded = replace(s.parts, s.at, s.end, holds), true
-}
-
-func (s *shape) keyEnd(int) int { return len(s.parts) }
-
-func (s *shape) fieldEnd(at int) int {
-	for at < len(s.parts) && !s.parts[at].endsField() && !s.parts[at].is('/') {
-		at++
+// foldCrowd puts one variable in the place of text that comes in many shapes,
+// such as slugs, search terms, paths and URLs.
+func foldCrowd(clusters []*cluster, at int) {
+	if len(clusters) < 2 {
+		return
 	}
-	return at
-}
-
-// tokenEnd is the end of a field that may be one token, slashes and all, or 0.
-func (s *shape) tokenEnd(at int) int {
-	end := s.pathEnd(at)
-	if holdings(s.parts[at:end])&token == 0 || slices.ContainsFunc(s.parts[at:end], func(p part) bool { return len(p.text) > 3 }) {
-		return 0
+	c, leading := gather(clusters, at), at == leadingWord(clusters[0].parts)
+	free, alike := c.free(leading), map[string]int{}
+	for next, steps := range c.sharers {
+		for step := range steps {
+			alike[next]++
+			if step.keys < proof {
+				alike[next]++
+			}
+		}
 	}
-	return end
-}
-
-// pathEnd is the end of a field with all its slashes.
-func (s *shape) pathEnd(at int) int {
-	for at < len(s.parts) && !s.parts[at].endsField() {
-		at++
+	enough := manyAlike
+	if followsActor(clusters[0].parts, at) {
+		enough /= 3
 	}
-	return at
-}
-
-// lastWordOfField is where "-roster" starts in "guild-<name>-roster", or 0.
-func (s *shape) lastWordOfField(at int) int {
-	if end := s.fieldEnd(at); end >= 2 && s.parts[end-1].role == word && s.parts[end-2].role == separator {
-		return end - 2
+	var members []stretch
+	for _, s := range c.texts {
+		first := &s.parts[at]
+		// A word that starts a good share of the steps is their prefix, as in "presence_<name>".
+		prefix := first.role == word && s.head.steps >= manyNamed && s.head.steps*8 >= len(c.steps)
+		odd := s.step.named || (s.step.keys < proof && (s.stepEnd(at) > at+1 || len(c.heads) >= manyThin))
+		if leading {
+			odd = first.holds&name != 0 || (first.role != variable && s.head.keys < proof)
+		}
+		shared := !leading && alike[s.next] >= enough && len(c.heads)*4 >= enough
+		if !prefix && (shared || (free && odd)) {
+			members = append(members, s)
+		}
 	}
-	return 0
+	foldToAnchors(members)
 }
 
-// thin reports whether too few keys have the shape to show that it is meant.
-func (s *shape) thin() bool { return len(s.keys) < proof }
-
-func holdings(parts []part) (holds class) {
-	for i := range parts {
-		holds |= parts[i].holds
+func gather(clusters []*cluster, at int) *crowd {
+	c := &crowd{steps: map[string]*count{}, heads: map[string]*count{}, sharers: map[string]map[*count]bool{}}
+	for _, member := range clusters {
+		end, stepEnd := member.fieldEnd(at), member.stepEnd(at)
+		if stepEnd == at || holdings(member.parts[at:end])&anything != 0 {
+			continue
+		}
+		step := member.parts[at:stepEnd]
+		s := stretch{member, at, end, counted(c.steps, step), counted(c.heads, step[:1]), member.wordBehind(stepEnd)}
+		if s.step.keys == 0 {
+			s.head.steps++
+		}
+		s.step.keys += len(member.keys)
+		s.head.keys += len(member.keys)
+		s.step.named = slices.ContainsFunc(step, part.mayBeName)
+		if s.next != "" {
+			if c.sharers[s.next] == nil {
+				c.sharers[s.next] = map[*count]bool{}
+			}
+			c.sharers[s.next][s.step] = true
+		}
+		c.texts = append(c.texts, s)
 	}
-	return holds
+	return c
 }
 
-// foldField folds clusters that differ in one field only.
-func foldField(rivals []stretch) {
-	var whole *cluster // the one that has a single variable there
-	var usual class
-	named, thinNamed, thin := 0, 0, 0
-	for _, s := range rivals {
-		switch holds := holdings(s.text()); {
-		case s.end == s.at+1 && holds != 0 && !s.parts[s.at].isRest():
-			whole, usual = s.cluster, holds
-		case holds&name != 0 && s.thin():
-			named, thinNamed, thin = named+1, thinNamed+1, thin+1
-		case holds&name != 0:
-			named++
-		case s.thin():
+// free reports whether the steps are more, or odder, than a programmer's.
+func (c *crowd) free(leading bool) bool {
+	var names, thin, namedSteps int
+	for _, s := range c.texts {
+		first := s.parts[s.at]
+		if first.holds&name != 0 {
+			names += len(s.groups)
+		}
+		if s.step.keys < proof && !s.head.thin {
+			s.head.thin = true
 			thin++
+			if first.role == unknown {
+				names++
+			}
 		}
 	}
-	first := rivals[0]
-	if first.at == 0 && (thin < manyThin || first.end < len(first.parts)) {
+	for _, step := range c.steps {
+		if step.named {
+			namedSteps++
+		}
+	}
+	if leading {
+		return names >= manyAlike || thin >= manyThin
+	}
+	return (names >= manyNamed && names*4 >= len(c.heads)) || (thin >= manyThin && thin*2 >= len(c.heads)) ||
+		(len(c.heads) >= manyAlike && len(c.steps) >= manySteps && namedSteps*5 >= len(c.steps))
+}
+
+// foldScraps folds what is left of free text that starts in a few ways only, as
+// host names do, so that no one place had a crowd.
+func foldScraps(clusters []*cluster, at int) {
+	if len(clusters) <= manyNamed || at == leadingWord(clusters[0].parts) {
 		return
 	}
-	ownField := first.at > 0 && first.parts[first.at-1].isOneOf(":|{/")
-	freeText := ownField && usual&name != 0 && named >= manyNamed && named*3 >= len(rivals)
-	for _, s := range rivals {
-		switch {
-		case s.cluster == whole || s.parts[s.end-1].isRest():
-		case freeText && (s.thin() || holdings(s.text())&name != 0 || s.added < whole.added),
-			s.thin() && (thin >= manyThin || (thinNamed >= 3*manyNamed && thinNamed*3 >= len(rivals))):
-			s.fold(name)
-		case s.at > 0 && whole != nil && !whole.thin() && s.straysFrom(whole, usual):
-			s.fold(usual)
+	// A thin field with a name among its words counts thrice.
+	fields, evidence := map[string]bool{}, 0
+	scraps := slices.DeleteFunc(gather(clusters, at).texts, func(s stretch) bool {
+		field := s.parts[at:s.end]
+		named := slices.ContainsFunc(field, part.mayBeName)
+		scrap := (s.step.keys < proof && len(field) > 3) || (named && len(field) > 1 && s.thin()) ||
+			(s.step.named && s.stepEnd(at) > at+1 && len(s.groups) < established)
+		if text := textOf(field); scrap && !fields[text] {
+			if fields[text], evidence = true, evidence+1; named && s.thin() {
+				evidence += 2
+			}
 		}
+		return !scrap
+	})
+	if evidence >= manyAlike && len(scraps)*2 >= len(clusters) {
+		foldToAnchors(scraps)
 	}
 }
 
-// straysFrom reports whether the stretch is likely one more value of a variable:
-// the user "admin", or a token that happens to hold a word.
-func (s stretch) straysFrom(whole *cluster, usual class) bool {
-	varies, rare := holdings(s.text()) != 0, s.added*rarely <= whole.added
-	wordless := !slices.ContainsFunc(s.text(), func(p part) bool { return p.role == word })
-	switch {
-	case usual&name != 0 && (rare || (s.thin() && !varies)), usual&token != 0 && rare && varies,
-		usual&name != 0 && s.thin() && len(whole.keys) == plenty && s.added*plenty <= whole.added:
-		return true
-	}
-	return usual&(name|token|code) != 0 && wordless && s.thin()
-}
-
-// foldPath folds a path in which several steps are free text, so that no one
-// step has rivals enough.
-func foldPath(rivals []stretch) {
-	named := func(s stretch) bool { return holdings(s.text())&name != 0 && !s.parts[s.end-1].isRest() }
-	thinNamed := 0
-	for _, s := range rivals {
-		if s.thin() && named(s) {
-			thinNamed++
-		}
-	}
-	if first := rivals[0]; first.at == 0 || !first.parts[first.at-1].endsField() || thinNamed < 3*manyNamed || thinNamed*3 < len(rivals) {
-		return
-	}
-	for _, s := range rivals {
-		if named(s) || (s.thin() && slices.ContainsFunc(s.text(), func(p part) bool { return p.is('/') })) {
-			s.fold(name)
-		}
-	}
-}
-
-// foldTail folds clusters that share a prefix, and little else.
-func foldTail(rivals []stretch) {
+// foldTails folds clusters that share a prefix, and little else.
+func foldTails(clusters []*cluster, at int) {
 	var flood *cluster // the one that took the keys for which there was no group
 	thin := 0
-	for _, s := range rivals {
-		if s.thin() {
+	for _, c := range clusters {
+		if c.thin() {
 			thin++
 		}
-		if s.flooded && s.at > 0 && s.end == s.at+1 {
-			flood = s.cluster
+		if c.flooded && at > 0 && len(c.parts) == at+1 {
+			flood = c
 		}
 	}
-	for _, s := range rivals {
+	for _, c := range clusters {
 		// Free text that overflowed has been folded in part already.
-		spilt := flood != nil && holdings(s.text())&(name|token|anything) != 0 && (s.end == s.at+1 || s.added <= flood.added)
-		if spilt || (s.thin() && thin >= 2*manyThin) {
-			s.fold(anything | colons)
+		spilt := flood != nil && holdings(c.parts[at:])&(name|token|anything) != 0 && (len(c.parts) == at+1 || c.added <= flood.added)
+		if spilt || (c.thin() && thin >= manySteps) {
+			c.fold(at, len(c.parts), anything|colons)
 		}
 	}
 }

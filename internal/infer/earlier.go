@@ -35,11 +35,12 @@ func (t *Templates) AddTemplate(earlier *template.Template) Group {
 	}
 	// Its words have been judged once, so they need no further proof.
 	keys := []uint64{maphash.String(t.seed, earlier.Text)}
-	for holdings(parts) != 0 && len(keys) < proof {
+	for holdings(parts) != 0 && len(keys) < plenty {
 		keys = append(keys, keys[0]+uint64(len(keys)))
 	}
-	group, parts := t.place(t.maskCrowds(parts), keys[0])
+	group, parts := t.place(parts, keys[0])
 	t.groups[group].absorb(parts, 1, keys...)
+	t.groups[group].settled = holdings(parts)&name != 0
 	return group
 }
 

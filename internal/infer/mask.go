@@ -1,13 +1,14 @@
 // Package infer finds the templates of keys that no rule describes. It serves
 // learn, scan and the unmatched finding.
 //
-// [Templates] first masks each key by itself, which is what a log line shows.
-// From many keys it can also tell a user's name from a fixed word that the
-// vocabulary lacks.
+// [Templates] first masks each key by itself. From many keys it then judges each
+// place in them: whether it holds free text (crowds.go) and where that ends
+// (anchors.go), whether a word that the vocabulary lacks is fixed (words.go), and
+// whether one that it has is somebody's name (strays.go).
 //
-// Every template that the package returns is valid in a policy, matches the keys
-// that it came from, and is safe to log. The one exception is the empty key,
-// which no template matches: its template is empty.
+// Every template that the package returns is valid in a policy, and matches the
+// keys that it came from. The one exception is the empty key, which no template
+// matches: its template is empty.
 package infer
 
 import (

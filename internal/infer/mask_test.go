@@ -35,6 +35,11 @@ var masks = []struct{ name, key, want string }{
 	{"a given name in first place", "alice:inbox", "<name>:inbox"},
 	{"a name in another script", "user:Дмитрий", "user:<name>"},
 	{"a name in a hash tag", "{jsmith}:inbox", "{<name>}:inbox"},
+	{"an unknown word in first place", "jsmith:inbox:17", "<name>:inbox:<id>"},
+	{"an unknown word alone", "jsmith", "<name>"},
+	{"a user whose name is a common word", "user:admin:order:17", "user:<name>:order:<orderID>"},
+	{"a word between a user and its id", "user:profile:17", "user:profile:<userID>"},
+	{"a name with few vowels keeps the slashes around it", "etag:/mknight/api", "etag:/<name>/api"},
 	{"an unknown namespace", "rlflx:17", "rlflx:<id>"},
 	{"words with digits", "api|v1|oauth2|s3|77", "api|v1|oauth2|s3|<id>"},
 	{"words in camel case", "userProfile:77:lastSeenAt", "userProfile:<id>:lastSeenAt"},
@@ -56,7 +61,7 @@ func TestMask(t *testing.T) {
 	for _, c := range masks {
 		t.Run(c.name, func(t *testing.T) {
 			if got := masked(c.key); got != c.want {
-				t.Errorf("got %q, want %q", got[5:], c.want)
+				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
 	}
@@ -69,6 +74,17 @@ func TestKnownShapesCostNoAllocation(t *testing.T) {
 		if n := testing.AllocsPerRun(5, func() { templates.Add(key) }); n > 0 {
 			t.Errorf("%s: %v allocations", c.name, n)
 		}
+	}
+}
+
+func TestFreeTextCostsNoAllocationOnceItsTemplateIsKnown(t *testing.T) {
+	templates, keys := New(DefaultLimit), keysOf([]string{"etag:/<project>/issues/<int>", "raw:<project>:<file>"}, 2000, 1)
+	for _, key := range keys {
+		templates.Add([]byte(key))
+	}
+	key := []byte("raw:somebody/new-project/api:docs/read-me.txt")
+	if n := testing.AllocsPerRun(5, func() { templates.Add(key) }); n > 0 || templates.Label(templates.Add(key)) != "raw:<name>:<name2>" {
+		t.Errorf("%v allocations, as %s", n, templates.Label(templates.Add(key)))
 	}
 }
 

@@ -64,6 +64,26 @@ func (p *part) isOneOf(set string) bool {
 // endsField reports whether the part is a separator that no id holds.
 func (p *part) endsField() bool { return p.is(':') || p.is('|') || p.is('{') || p.is('}') }
 
+// endsStep also holds for the slashes within a field.
+func (p *part) endsStep() bool { return p.endsField() || p.is('/') }
+
+func (p part) mayBeName() bool { return p.role == unknown || p.holds&name != 0 }
+
+// open reports whether the part is a variable whose values have punctuation and words of their own.
+func (p *part) open() bool { return p.holds&(name|token) != 0 && !p.isRest() }
+
+func holdings(parts []part) (holds class) {
+	for i := range parts {
+		holds |= parts[i].holds
+	}
+	return holds
+}
+
+// followsActor reports whether part i stands where "user:" or "tenant/" would have a name.
+func followsActor(parts []part, i int) bool {
+	return i >= 2 && parts[i-2].sense&actor != 0 && parts[i-1].endsStep() && !bytes.HasSuffix(parts[i-2].text, []byte("s"))
+}
+
 // leadingWord is the position of the part that names the key's namespace, or -1.
 // A hash tag names none, as it tends to hold an id.
 func leadingWord(parts []part) int {
@@ -83,19 +103,19 @@ func showable(parts []part, i int) bool {
 	return parts[i].role == short || (i == leadingWord(parts) && parts[i].sense&mailbox == 0 && !bytes.ContainsAny(parts[i].text, "0123456789"))
 }
 
-// conceal turns into variables the words that may be names, so that
+// conceal turns into variables the words that may yet prove to be names, so that
 // "user:jsmith:cart" gives "user:<name>:cart", which is safe to log at first sight.
+// It spares a first word if ids are all that follows, as in "rlflx:<id>".
 func conceal(parts []part) []part {
-	changed := false
 	for i := range parts {
-		if parts[i].role == unknown && !showable(parts, i) {
-			parts[i], changed = variableOf(name), true
+		beforeID := i+2 < len(parts) && parts[i+2].role == variable && !parts[i+2].mayBeName()
+		switch p := &parts[i]; {
+		case p.role == unknown && (!showable(parts, i) || !beforeID || hasWord(parts[i+1:])),
+			p.role != separator && p.role != variable && followsActor(parts, i) && !beforeID && (i+1 == len(parts) || parts[i+1].endsStep()):
+			*p = variableOf(name)
 		}
 	}
-	if changed {
-		return coalesce(parts)
-	}
-	return parts
+	return coalesce(parts)
 }
 
 // coalesce joins, in place, the variables that are pieces of one value, such as
@@ -131,7 +151,6 @@ func hasFields(parts []part) bool {
 // The marks in a signature. No fixed part holds these bytes.
 const (
 	variableMark = 0xff
-	doubtMark    = 0xfe
 	restMark     = 0xfd
 )
 
@@ -153,15 +172,20 @@ func appendSignature(dst []byte, parts []part) []byte {
 // isRest reports whether the part stands for any text at all.
 func (p *part) isRest() bool { return p.holds&(anything|colons) == anything|colons }
 
-// appendSetting appends what surrounds part i: the parts before it, and the
-// shape of those after it. Words in one setting are rivals for being fixed.
-func appendSetting(dst []byte, parts []part, i int) []byte {
-	dst = append(appendSignature(dst, parts[:i]), doubtMark)
-	for j := i + 1; j < len(parts); j++ {
-		if parts[j].role == unknown {
+// textOf is the signature as a map's key.
+func textOf(parts []part) string {
+	var buffer [maxBytes]byte
+	return string(appendSignature(buffer[:0], parts))
+}
+
+// appendSetting appends the shape of what follows a word. Words in one setting
+// are rivals for being fixed.
+func appendSetting(dst []byte, after []part) []byte {
+	for i := range after {
+		if after[i].role == unknown {
 			dst = append(dst, variableMark)
 		} else {
-			dst = appendSignature(dst, parts[j:j+1])
+			dst = appendSignature(dst, after[i:i+1])
 		}
 	}
 	return dst

@@ -1,9 +1,9 @@
 package infer
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
-	"strings"
 )
 
 // Template is what some groups have in common.
@@ -29,11 +29,7 @@ type cluster struct {
 // A template shows a word that conceal would hide only if several keys share it,
 // and few other words take its place.
 func (t *Templates) Resolve() []Template {
-	clusters := make([]*cluster, len(t.groups))
-	for i, s := range t.groups {
-		clusters[i] = &cluster{shape{slices.Clone(s.parts), slices.Clone(s.keys), s.added, s.flooded}, []Group{Group(i)}, false}
-	}
-	clusters = foldCrowds(judgeWords(clusters))
+	clusters := t.cluster()
 	slices.SortFunc(clusters, narrowerFirst)
 	templates := make([]Template, len(clusters))
 	for i, c := range clusters {
@@ -41,6 +37,74 @@ func (t *Templates) Resolve() []Template {
 		templates[i] = Template{string(appendTemplate(nil, c.parts)), c.groups}
 	}
 	return templates
+}
+
+// cluster judges all groups by all the evidence.
+func (t *Templates) cluster() []*cluster {
+	clusters := make([]*cluster, len(t.groups))
+	for i, s := range t.groups {
+		s.parts, s.keys = slices.Clone(s.parts), slices.Clone(s.keys)
+		clusters[i] = &cluster{shape: s, groups: []Group{Group(i)}}
+	}
+	// Free text hides that words are rivals, and names split the evidence for free text.
+	for _, pass := range []struct{ down, up []judge }{
+		{down: []judge{foldCrowd}},
+		{down: []judge{judgeWords, foldStrays}},
+		{down: []judge{foldCrowd}, up: []judge{foldScraps}},
+		{down: []judge{judgeWords, foldStrays}, up: []judge{foldTails}},
+	} {
+		clusters = walk(clusters, 0, pass.down, pass.up)
+		for _, c := range clusters {
+			c.parts = coalesce(c.parts)
+		}
+		clusters = mergeEqual(clusters)
+	}
+	return clusters
+}
+
+// judge may fold the clusters of a place, which are equal up to the start of a word.
+type judge func(clusters []*cluster, at int)
+
+// walk shows each place to some judges on its way down to the ends of the keys,
+// and to others on its way back up.
+func walk(clusters []*cluster, at int, down, up []judge) (ended []*cluster) {
+	clusters = slices.DeleteFunc(clusters, func(c *cluster) bool {
+		if len(c.parts) == at {
+			ended = append(ended, c)
+		}
+		return len(c.parts) == at
+	})
+	if len(clusters) == 0 {
+		return ended
+	}
+	visit := func(judges []judge) {
+		if at > 0 && clusters[0].parts[at-1].role != separator {
+			return
+		}
+		for _, judge := range judges {
+			if judge(clusters, at); slices.ContainsFunc(clusters, func(c *cluster) bool { return c.folded }) {
+				clusters = mergeEqual(clusters)
+			}
+		}
+	}
+	visit(down)
+	order := func(a, b *cluster) int { return bytes.Compare(a.parts[at].text, b.parts[at].text) }
+	slices.SortStableFunc(clusters, order)
+	kept := clusters[:0]
+	for rest := clusters; len(rest) > 0; {
+		size := 1
+		for size < len(rest) && order(rest[0], rest[size]) == 0 {
+			size++
+		}
+		kept, rest = append(kept, walk(rest[:size:size], at+1, down, up)...), rest[size:]
+	}
+	clusters = kept
+	visit(up)
+	return append(clusters, ended...)
+}
+
+func (c *cluster) fold(first, end int, holds class) {
+	c.parts, c.folded = replace(c.parts, first, end, holds), true
 }
 
 // mergeEqual makes one cluster of those with the same signature.
@@ -56,7 +120,7 @@ func mergeEqual(clusters []*cluster) []*cluster {
 		}
 		twin.absorb(c.parts, c.added, c.keys...)
 		twin.groups = append(twin.groups, c.groups...)
-		twin.flooded = twin.flooded || c.flooded
+		twin.flooded, twin.settled = twin.flooded || c.flooded, twin.settled || c.settled
 		return true
 	})
 }
@@ -69,7 +133,7 @@ func narrowerFirst(a, b *cluster) int {
 	if order := cmp.Or(fixedB-fixedA, wideA-wideB); order != 0 {
 		return order
 	}
-	return strings.Compare(string(appendSignature(nil, a.parts)), string(appendSignature(nil, b.parts)))
+	return cmp.Compare(textOf(a.parts), textOf(b.parts))
 }
 
 func (s *shape) measure() (fixed, wide int) {

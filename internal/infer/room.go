@@ -9,6 +9,52 @@ import (
 // established is the number of groups under a prefix that shows it to be a namespace.
 const established = 8
 
+// review brings up to date what new shapes and labels go by.
+func (t *Templates) review() {
+	t.judged, t.wide = make([]*cluster, t.Len()), map[string][]*cluster{}
+	clusters := t.cluster()
+	slices.SortFunc(clusters, narrowerFirst)
+	for _, c := range clusters {
+		for _, group := range c.groups {
+			t.judged[group] = c
+		}
+		if at := slices.IndexFunc(c.parts, func(p part) bool { return p.open() }); at >= 0 && len(c.groups) >= established {
+			if prefix := textOf(c.parts[:at]); len(t.wide[prefix]) < mostHosts {
+				t.wide[prefix] = append(t.wide[prefix], c)
+			}
+		}
+	}
+}
+
+// widen exchanges a new shape for a template that covers it, so that free text
+// does not use up the groups. It judges the groups a bounded number of times.
+func (t *Templates) widen(parts []part) []part {
+	if t.Len() >= len(t.judged)+max(t.limit/32, len(t.judged)/4, established) {
+		t.review()
+	}
+	if t.Len() < t.limit/32 {
+		return parts
+	}
+	t.setting = append(t.setting[:0], t.sign...)
+	for at := len(parts) - 1; at >= 0; at-- {
+		t.setting = t.setting[:len(t.setting)-max(1, len(parts[at].text))]
+		for _, host := range t.wide[string(t.setting)] {
+			if !covers(host.parts[at:], parts[at:]) {
+				continue
+			}
+			// What may be a new kind of key keeps its shape while there is room. Early
+			// on, fixed words have few keys too, and so pass for names.
+			plain := len(parts) < len(host.parts)+4 && holdings(parts[at:])&name == 0 && len(host.groups) < manySteps
+			namespace := at == 0 && parts[0].role == word && !hasWord(host.parts)
+			if t.Len() < t.limit*3/8 && (plain || namespace || (&shape{parts: parts}).ids() > host.ids()) {
+				return parts
+			}
+			return append(parts[:at], host.parts[at:]...)
+		}
+	}
+	return parts
+}
+
 // place finds or makes a group for the parts, or else for ever shorter prefixes
 // of them. It returns the parts that the group stands for.
 func (t *Templates) place(parts []part, key uint64) (Group, []part) {
@@ -41,7 +87,7 @@ func (t *Templates) hasRoom(parts []part, key uint64, underOne, underTwo int) bo
 	switch used := t.Len(); {
 	case used >= t.limit-max(1, t.limit/8), underOne >= t.limit*5/8, underTwo >= t.limit/2:
 		return false
-	case used < t.limit/2 && underTwo < t.limit/8:
+	case used < t.limit/2:
 		return true
 	case underOne < established && len(parts) > 0 && parts[0].role == word && used < t.limit*3/4:
 		return true

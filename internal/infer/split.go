@@ -150,7 +150,7 @@ func joinEmails(parts []part) []part {
 // joinTokens gives each token the pieces that its own punctuation cut off.
 func joinTokens(parts []part) []part {
 	for at := 0; at < len(parts); at++ {
-		if parts[at].holds&token == 0 {
+		if parts[at].holds&(token|name) != token {
 			continue
 		}
 		first, end := at, at+1

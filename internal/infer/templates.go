@@ -14,10 +14,6 @@ type Group int32
 // many take a few megabytes.
 const DefaultLimit = 4096
 
-// crowd is how many unknown words one setting may hold before they are taken
-// for names at once, rather than by Resolve.
-const crowd = 32
-
 // Templates infers templates from keys given one by one, in bounded memory. It
 // is not safe for concurrent use.
 //
@@ -29,9 +25,10 @@ type Templates struct {
 	limit  int
 	groups []shape
 	bySign map[string]Group
-	// rivals counts the distinct words of each setting; met holds those counted.
-	rivals map[uint64]int
-	met    map[uint64]bool
+	// judged has each group's cluster, as of when the groups were last judged.
+	// wide has those of them that take in new shapes, by the text before their variable.
+	judged []*cluster
+	wide   map[string][]*cluster
 	// under counts the groups that start with each prefix of one word, or of two.
 	under map[uint64]int
 	// waiting remembers shapes that were refused a group, with one key of each.
@@ -51,6 +48,8 @@ type shape struct {
 	added int64
 	// flooded marks a shape made because there were too many to keep apart.
 	flooded bool
+	// settled marks a template whose free text was found earlier, from keys that are gone.
+	settled bool
 }
 
 // plenty is the number of distinct keys past which more prove nothing.
@@ -61,7 +60,7 @@ const plenty = 8
 func New(limit int) *Templates {
 	return &Templates{
 		limit: max(limit, 2), seed: maphash.MakeSeed(),
-		bySign: map[string]Group{}, rivals: map[uint64]int{}, met: map[uint64]bool{}, under: map[uint64]int{},
+		bySign: map[string]Group{}, under: map[uint64]int{},
 	}
 }
 
@@ -69,13 +68,13 @@ func New(limit int) *Templates {
 func (t *Templates) Len() int { return len(t.groups) }
 
 // Add takes a key, and returns its group. It keeps no hold on key, and allocates
-// only for a new shape. The same key may get another group later, once its words
+// only for a new group. The same key may get another group later, once its words
 // have turned out to be names.
 func (t *Templates) Add(key []byte) Group {
 	parts, hash := split(&t.buffer, key), maphash.Bytes(t.seed, key)
 	group, ok := t.find(parts)
 	if !ok {
-		group, parts = t.place(t.maskCrowds(parts), hash)
+		group, parts = t.place(t.widen(parts), hash)
 	}
 	t.groups[group].absorb(parts, 1, hash)
 	return group
@@ -84,7 +83,10 @@ func (t *Templates) Add(key []byte) Group {
 // Label is a template for the keys of a group that is safe to log at first
 // sight. Several groups may have the same label.
 func (t *Templates) Label(group Group) string {
-	return string(appendTemplate(nil, conceal(slices.Clone(t.groups[group].parts))))
+	if int(group) >= len(t.judged) {
+		t.review()
+	}
+	return string(appendTemplate(nil, conceal(slices.Clone(t.judged[group].parts))))
 }
 
 func (t *Templates) find(parts []part) (Group, bool) {
@@ -105,23 +107,30 @@ func (s *shape) absorb(parts []part, added int64, keys ...uint64) {
 	}
 }
 
-// maskCrowds turns into variables the unknown words that have too many rivals.
-func (t *Templates) maskCrowds(parts []part) []part {
-	for i := range parts {
-		if parts[i].role != unknown {
-			continue
-		}
-		t.setting = appendSetting(t.setting[:0], parts, i)
-		setting := maphash.Bytes(t.seed, t.setting)
-		rival := setting ^ maphash.Bytes(t.seed, parts[i].text)
-		switch {
-		case t.met[rival]:
-		case t.rivals[setting] >= crowd:
-			parts[i] = variableOf(name)
-		case len(t.met) < 4*t.limit:
-			t.met[rival] = true
-			t.rivals[setting]++
-		}
+// thin reports whether too few keys have the shape to show that it is meant.
+func (s *shape) thin() bool { return len(s.keys) < proof }
+
+func (s *shape) fieldEnd(at int) int {
+	for at < len(s.parts) && !s.parts[at].endsField() {
+		at++
 	}
-	return coalesce(parts)
+	return at
+}
+
+func (s *shape) stepEnd(at int) int {
+	for at < len(s.parts) && !s.parts[at].endsStep() {
+		at++
+	}
+	return at
+}
+
+// wordBehind is the common word that the separators at a place lead to, if any.
+func (s *shape) wordBehind(at int) string {
+	for at < len(s.parts) && s.parts[at].role == separator {
+		at++
+	}
+	if at == len(s.parts) || s.parts[at].role != word {
+		return ""
+	}
+	return string(s.parts[at].text)
 }

@@ -86,6 +86,20 @@ func TestResolve(t *testing.T) {
 			[]string{"x:<name>:order:<orderID>", "x:<name>:cart"}},
 		{"the only user stays hidden", spread("okafor", "user:%s:order:%d"), []string{"user:<name>:order:<orderID>"}},
 		{"a word in one key stays hidden, however often that is written", spread("okafor", "cart:%s"), []string{"cart:<name>"}},
+		{"a common word is a name too where each user has many keys", spread(people+" admin guest", "user:%s:order:%d", "inbox/%s/%d"),
+			[]string{"user:<name>:order:<orderID>", "inbox/<name>/<id>"}},
+		{"a name is one also in the keys that nobody else has", append(spread(people+" admin", "x:%s:order:%d"), "x:admin:audit"),
+			[]string{"x:<name>:order:<orderID>", "x:<name>:audit"}},
+		{"three users vary though all are common words", spread("admin guest support", "user:%s:cart"), []string{"user:<name>:cart"}},
+		{"eight common words vary if the same word follows each", spread("admin guest parker carter black white bluewave support", "box:%s:unread"),
+			[]string{"box:<name>:unread"}},
+		{"a common word in first place is a name among names", spread(people+" admin", "%s:msg:%d"), []string{"<name>:msg:<id>"}},
+		{"two unknown first words vary if the same word follows each", spread("jsmith kpatel", "%s:msg:%d"), []string{"<name>:msg:<id>"}},
+		{"many unknown first words vary though only ids follow, and a common one stays", spread(people+" rossi haddad tanaka silva cart", "%s:%d"),
+			[]string{"cart:<cartID>", "<name>:<id>"}},
+		{"keys that are names and no more vary", spread(people, "%s"), []string{"<name>"}},
+		{"a key with ids of its own stays beside names", append(spread(people, "cache:%s"), spread("users", "cache:api/%s/%d")...),
+			[]string{"cache:api/users/<userID>", "cache:<name>"}},
 		{"ids of several kinds share a template", []string{"ban:10.0.0.1", "ban:2001:db8::1"}, []string{"ban:<addr...>"}},
 		{"a fixed key comes before the template that covers it", []string{"job:1", "job:2", "job:3", "job:index"}, []string{"job:index", "job:<jobID>"}},
 	} {
@@ -94,6 +108,26 @@ func TestResolve(t *testing.T) {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
+	}
+}
+
+func TestLabelsGoByTheKeysSoFar(t *testing.T) {
+	templates := New(DefaultLimit)
+	for _, key := range spread("jsmith kpatel okafor", "cart:%s") {
+		templates.Label(templates.Add([]byte(key)))
+	}
+	if got := templates.Label(templates.Add([]byte("cart:admin"))); got != "cart:<name>" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestManyKindsOfKeyStayApartThoughEachStartsWithOneKey(t *testing.T) {
+	var templates []string
+	for kind := range strings.FieldsSeq(plainWords + " frobs wibble zork quuxes blarg") {
+		templates = append(templates, "app:cache:"+kind+":<int>", "app:user:<int>:"+kind)
+	}
+	if got := outlines(resolve(t, 1024, keysOf(templates, 50, 1))); !slices.Equal(got, outlines(templates)) {
+		t.Errorf("got %q", got)
 	}
 }
 
@@ -131,6 +165,19 @@ func TestEveryTemplateMatchesItsKeys(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestTemplatesMatchTheirKeysInAnyKeyspace(t *testing.T) {
+	g := generator{rand.New(rand.NewPCG(7, 8))}
+	for seed := range uint64(150) {
+		templates := make([]string, 12)
+		for i := range templates {
+			templates[i] = "app" + g.several(4, "", func() string {
+				return g.pick(": : : / / . - |") + g.pick("cart user frobs <int> <ip> <mac> <user> <owner> <slug> <file> <base64> <email>")
+			})
+		}
+		resolve(t, []int{64, 512, DefaultLimit}[seed%3], keysOf(templates, 1+g.IntN(40), seed))
 	}
 }
 

@@ -78,7 +78,7 @@ func listed(list string) func(func(string) bool) {
 func forms(word string) []string {
 	stem, last := word[:len(word)-1], word[len(word)-1:]
 	all := []string{word, word + "s"}
-	inflect := func(stem string) { all = append(all, stem+"ed", stem+"ing", stem+"er", stem+"ers") }
+	inflect := func(stem string) { all = append(all, stem+"ed", stem+"ing", stem+"ings", stem+"er", stem+"ers") }
 	switch last {
 	case "e":
 		inflect(stem)

@@ -1,5 +1,7 @@
 package infer
 
+import "slices"
+
 const (
 	// proof is how many distinct keys must share an unknown word for it to be fixed.
 	proof = 3
@@ -12,67 +14,52 @@ const (
 
 // setting is the words that stand in one place of keys that are otherwise alike.
 type setting struct {
-	// keys counts the distinct keys of each word, and names has those judged to vary.
-	keys  map[string]int
-	names map[string]bool
+	// keys counts the distinct keys of each word.
+	keys map[string]int
 	// known counts fixed words, and the rest the doubtful ones by role.
 	known, shorts, unknowns int
 	// named says that a name, or a flood of words, has been seen here.
 	named bool
 }
 
-// judgeWords decides, from left to right, which doubtful words are fixed. The
-// others become variables.
-func judgeWords(clusters []*cluster) []*cluster {
-	for i := range maxParts {
-		// A place is all the settings that start alike, however they go on.
-		settings, places := tally{}, tally{}
-		type doubt struct {
-			*cluster
-			setting, place *setting
+// judgeWords decides which doubtful words at a place are fixed. The others become variables.
+func judgeWords(clusters []*cluster, at int) {
+	if !slices.ContainsFunc(clusters, func(c *cluster) bool { return c.parts[at].doubtful() }) {
+		return
+	}
+	place, bySetting, settings := newSetting(), map[string]*setting{}, make([]*setting, len(clusters))
+	for i, c := range clusters {
+		if c.parts[at].role == separator {
+			continue
 		}
-		var doubts []doubt
-		for _, c := range clusters {
-			if i < len(c.parts) && c.parts[i].role != separator {
-				d := doubt{c, settings.count(appendSetting(nil, c.parts, i), c, i), places.count(appendSignature(nil, c.parts[:i]), c, i)}
-				if c.parts[i].doubtful() {
-					doubts = append(doubts, d)
-				}
-			}
+		after := string(appendSetting(nil, c.parts[at+1:]))
+		if bySetting[after] == nil {
+			bySetting[after] = newSetting()
 		}
-		// A word that is a name in one setting is one throughout its place.
-		for _, d := range doubts {
-			text := string(d.parts[i].text)
-			crowded := d.parts[i].role == unknown && i != leadingWord(d.parts) && d.place.unknowns > max(fewNamespaces, d.place.known)
-			if crowded || !d.setting.fixes(d.parts, i, d.place.keys[text]) {
-				d.place.names[text] = true
-			}
-		}
-		for _, d := range doubts {
-			if d.place.names[string(d.parts[i].text)] {
-				d.parts[i] = variableOf(name)
+		settings[i] = bySetting[after]
+		settings[i].count(&c.parts[at], len(c.keys))
+		place.count(&c.parts[at], len(c.keys))
+	}
+	// A word that is a name in one setting is one throughout its place.
+	names := map[string]bool{}
+	for i, c := range clusters {
+		if p := &c.parts[at]; p.doubtful() {
+			keys := place.keys[string(p.text)]
+			namespace := at == leadingWord(c.parts) && keys >= plenty && settings[i].unknowns == 1
+			crowded := p.role == unknown && !namespace && place.unknowns > max(fewNamespaces, place.known)
+			if crowded || !settings[i].fixes(&c.shape, at, keys) {
+				names[string(p.text)] = true
 			}
 		}
 	}
 	for _, c := range clusters {
-		c.parts = coalesce(c.parts)
+		if names[string(c.parts[at].text)] {
+			c.fold(at, at+1, name)
+		}
 	}
-	return mergeEqual(clusters)
 }
 
-// tally holds settings by signature.
-type tally map[string]*setting
-
-// count adds part i of the cluster to a setting.
-func (t tally) count(signature []byte, c *cluster, i int) *setting {
-	s := t[string(signature)]
-	if s == nil {
-		s = &setting{keys: map[string]int{}, names: map[string]bool{}}
-		t[string(signature)] = s
-	}
-	s.count(&c.parts[i], len(c.keys))
-	return s
-}
+func newSetting() *setting { return &setting{keys: map[string]int{}} }
 
 func (s *setting) count(p *part, keys int) {
 	if p.role == variable {
@@ -93,7 +80,8 @@ func (s *setting) count(p *part, keys int) {
 }
 
 // fixes reports whether doubtful part i, which so many keys share, is a fixed word.
-func (s *setting) fixes(parts []part, i, keys int) bool {
+func (s *setting) fixes(c *shape, i, keys int) bool {
+	parts := c.parts
 	leading, proven := i == leadingWord(parts), keys >= proof
 	switch {
 	case parts[i].role == short:
@@ -102,11 +90,15 @@ func (s *setting) fixes(parts []part, i, keys int) bool {
 		return keys >= plenty && !s.named && s.unknowns <= fewRivals
 	case leading && !hasWord(parts[i+1:]):
 		// Nothing else says what these keys are, so this must be their namespace.
-		return proven || (showable(parts, i) && !s.named && s.unknowns <= fewNamespaces)
+		if s.unknowns <= fewRivals {
+			return proven || (showable(parts, i) && !s.named)
+		}
+		return proven && !s.named && s.unknowns <= max(fewNamespaces, s.known)
 	case s.named || s.unknowns > max(fewRivals, s.known):
 		return false
 	case leading:
-		return proven || showable(parts, i)
+		// Two programs seldom have the same keys, but two users or tenants do.
+		return (proven || showable(parts, i)) && (s.unknowns == 1 || c.wordBehind(i+1) == "")
 	case i >= 2 && parts[i-2].holds&name != 0 && parts[i-1].isOneOf("._- ") && hasFields(parts):
 		// The second half of a full name.
 		return false
