@@ -1,7 +1,6 @@
 package route
 
 import (
-	"bytes"
 	"math"
 	"slices"
 )
@@ -11,6 +10,8 @@ const (
 	Slots = 16384
 	// NoOwner stands in Map.Owner for a slot that no primary serves.
 	NoOwner = math.MaxUint16
+
+	blockSlots = 128
 )
 
 // Map says where commands go. It never changes: a new one is published when,
@@ -24,10 +25,30 @@ type Map struct {
 	// Owner holds an index into Primaries, or NoOwner, for each of a cluster's slots.
 	Owner []uint16
 
+	// blocks holds the owner of each block of slots that has only one, else NoOwner.
+	blocks [Slots / blockSlots]uint16
 	// nodes has, sorted, every address that a cluster's nodes go by.
 	nodes []string
 	// failed has those that the cluster has agreed are down.
 	failed []string
+}
+
+// OwnerOf is Owner[slot]. It mostly reads a table small enough to stay in the processor's cache.
+func (m *Map) OwnerOf(slot int) uint16 {
+	if owner := m.blocks[slot/blockSlots]; owner != NoOwner {
+		return owner
+	}
+	return m.Owner[slot]
+}
+
+func (m *Map) withBlocks() *Map {
+	for i := range m.blocks {
+		block := m.Owner[i*blockSlots:][:blockSlots]
+		if m.blocks[i] = block[0]; !slices.Equal(block[1:], block[:blockSlots-1]) {
+			m.blocks[i] = NoOwner
+		}
+	}
+	return m
 }
 
 // Failed reports whether the cluster has given a node up.
@@ -68,7 +89,7 @@ func clusterMap(spans []span, nodes, failed []string) *Map {
 			m.Owner[slot] = NoOwner
 		}
 	}
-	return m
+	return m.withBlocks()
 }
 
 // with returns a cluster's Map with one slot given to addr.
@@ -76,7 +97,7 @@ func (m *Map) with(slot int, addr string) *Map {
 	if i, known := slices.BinarySearch(m.Primaries, addr); known {
 		next := &Map{Cluster: true, Primaries: m.Primaries, Owner: slices.Clone(m.Owner), nodes: m.nodes, failed: m.failed}
 		next.Owner[slot] = uint16(i)
-		return next
+		return next.withBlocks()
 	}
 	return clusterMap(append(m.spans(), span{slot, slot, addr}), m.nodes, m.failed)
 }
@@ -99,36 +120,3 @@ func (m *Map) equal(other *Map) bool {
 	return slices.Equal(m.Primaries, other.Primaries) && slices.Equal(m.Owner, other.Owner) &&
 		slices.Equal(m.nodes, other.nodes) && slices.Equal(m.failed, other.failed)
 }
-
-// Slot is the hash slot of a key: that of its {hash tag}, if it has one.
-func Slot(key []byte) int {
-	if open := bytes.IndexByte(key, '{'); open >= 0 {
-		if n := bytes.IndexByte(key[open+1:], '}'); n > 0 {
-			key = key[open+1 : open+1+n]
-		}
-	}
-	// Four bytes a step, as their look-ups do not wait for one another.
-	var crc uint16
-	for ; len(key) >= 4; key = key[4:] {
-		crc = crc16[3][key[0]^byte(crc>>8)] ^ crc16[2][key[1]^byte(crc)] ^ crc16[1][key[2]] ^ crc16[0][key[3]]
-	}
-	for _, b := range key {
-		crc = crc<<8 ^ crc16[0][b^byte(crc>>8)]
-	}
-	return int(crc % Slots)
-}
-
-// crc16[n][b] is the CRC-16/XMODEM of byte b followed by n zero bytes.
-var crc16 = func() (tables [4][256]uint16) {
-	const polynomial = 0x1021
-	for b := range 256 {
-		crc := uint16(b) << 8
-		for n := range tables {
-			for range 8 {
-				crc = crc<<1 ^ (crc>>15)*polynomial
-			}
-			tables[n][b] = crc
-		}
-	}
-	return tables
-}()
