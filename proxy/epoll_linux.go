@@ -17,6 +17,8 @@ import (
 const (
 	readBytes   = 256 << 10
 	turnsEvents = 256
+	// Linux adds up to 50 µs to a nap.
+	nap = 30 * time.Microsecond
 )
 
 // epollLoop serves a hub's connections on one goroutine.
@@ -55,12 +57,11 @@ func startEpollLoop(s *Server) (loop, error) {
 func (l *epollLoop) run() {
 	defer close(l.done)
 	events := make([]unix.EpollEvent, turnsEvents)
-	for running := true; running; {
-		// The only error that a sound descriptor gives is an interruption.
-		ready, _ := unix.EpollWait(l.epoll, events, int(session.TickEvery/time.Millisecond))
+	for running, gathering := true, false; running; {
+		ready := l.wait(events, gathering)
 		l.hub.Begin()
 		rung := false
-		for _, event := range events[:max(ready, 0)] {
+		for _, event := range events[:ready] {
 			if int(event.Fd) == l.bell {
 				rung = true
 			} else if socket := l.sockets[event.Fd]; socket != nil {
@@ -70,10 +71,27 @@ func (l *epollLoop) run() {
 		if rung {
 			running = l.runPosted()
 		}
-		l.hub.Finish()
+		if gathering = ready > 0 && running; gathering {
+			gathering = l.hub.Gather()
+		} else {
+			l.hub.Finish()
+		}
 	}
 	_ = unix.Close(l.epoll)
 	_ = unix.Close(l.bell)
+}
+
+// wait returns the number of events. A hub that is gathering gets one short nap at most.
+func (l *epollLoop) wait(events []unix.EpollEvent, gathering bool) (ready int) {
+	// The only error that a sound descriptor gives is an interruption.
+	if !gathering {
+		ready, _ = unix.EpollWait(l.epoll, events, int(session.TickEvery/time.Millisecond))
+	} else if ready, _ = unix.EpollWait(l.epoll, events, 0); ready == 0 {
+		// Unlike a wait in epoll, this is not cut short by the first client to send.
+		_ = unix.Nanosleep(new(unix.NsecToTimespec(int64(nap))), nil)
+		ready, _ = unix.EpollWait(l.epoll, events, 0)
+	}
+	return max(ready, 0)
 }
 
 func (l *epollLoop) runPosted() (running bool) {

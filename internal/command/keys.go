@@ -12,7 +12,8 @@ var (
 )
 
 func keysAt(first, last int) keyFinder {
-	return func([][]byte) (Span, Span) { return span(first, last+1, 1), Span{} }
+	keys := span(first, last+1, 1)
+	return func([][]byte) (Span, Span) { return keys, Span{} }
 }
 
 func keysFrom(first, step int) keyFinder {

@@ -49,6 +49,18 @@ func (s *Spec) Keys(dst []int32, args [][]byte) []int32 {
 	return second.appendTo(first.appendTo(dst))
 }
 
+// OnlyKey is the position of the call's key if it has exactly one, else 0.
+func (s *Spec) OnlyKey(args [][]byte) int32 {
+	if s.keys == nil || !s.Accepts(len(args)) {
+		return 0
+	}
+	first, second := s.keys(args)
+	if first.Limit != first.First+1 || second != (Span{}) {
+		return 0
+	}
+	return first.First
+}
+
 // Blocks reports whether the call may wait for another client, outside MULTI, or
 // would otherwise upset a shared link: one form of SET is answered twice.
 func (s *Spec) Blocks(args [][]byte) bool {

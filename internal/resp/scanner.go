@@ -97,12 +97,15 @@ func (s *Scanner) value(buf []byte) (used int, err error) {
 }
 
 // Whole measures up to most whole replies at the start of buf. It stops before
-// a push, and before anything incomplete or malformed.
+// a push, an error that is not the first reply, and anything incomplete or malformed.
 func Whole(buf []byte, most int) (used, replies int) {
 	for ; replies < most && used < len(buf) && buf[used] != Push; replies++ {
 		if n, start := shortHeader(buf, used); start > 0 && buf[used] == Bulk && start+n+2 <= len(buf) {
 			used = start + n + 2
 			continue
+		}
+		if buf[used] == Error && replies > 0 {
+			break
 		}
 		var scanner Scanner
 		n, err := scanner.Scan(buf[used:])

@@ -97,13 +97,13 @@ func (s *Session) clusterPath(at *place, shareable bool) *upstream.Link {
 		return nil
 	}
 	var link *upstream.Link
-	if keyless || c.routes.Owner[at.slot] == route.NoOwner {
+	if keyless || c.routes.OwnerOf(at.slot) == route.NoOwner {
 		if !s.idle() && (s.sharing || !keyless) {
 			return nil
 		}
 		s.sharing, s.busyAt = false, s.hub.now
 		link = s.ownLink(s.home()).Link
-	} else if link = s.path(int(c.routes.Owner[at.slot]), shareable); link == nil {
+	} else if link = s.path(int(c.routes.OwnerOf(at.slot)), shareable); link == nil {
 		return nil
 	}
 	if at.many {

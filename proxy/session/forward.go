@@ -2,55 +2,9 @@ package session
 
 import (
 	"github.com/keybound/keybound/internal/command"
-	"github.com/keybound/keybound/internal/resp"
 	"github.com/keybound/keybound/policy"
 	"github.com/keybound/keybound/proxy/upstream"
 )
-
-// pass forwards an ordinary read. It returns false if the read must wait.
-func (s *Session) pass(spec *command.Spec, words [][]byte, raw []byte) bool {
-	link, at := s.linkFor(&policy.Call{Spec: spec, Words: words}, len(raw) <= bulkBytes)
-	if link == nil {
-		return false
-	}
-	s.hub.count(spec)
-	sl := s.owe(passing)
-	sl.at = at
-	sl.send(link, raw)
-	return true
-}
-
-// passMore adds the ordinary reads at the start of input to the one that has just
-// been passed, and returns their bytes. They share its slot, and are copied at once.
-func (s *Session) passMore(input []byte) (used int) {
-	h, sl := s.hub, s.last
-	if s.cluster != nil {
-		return 0
-	}
-	most := len(input)
-	if s.sharing || s.owing > 0 {
-		most = s.earned - s.inFlight
-	}
-	var parser resp.Parser
-	for ; most > 0 && used < len(input); most-- {
-		words, raw, size, _ := parser.Next(input[used:], h.run.words[:0])
-		if len(words) == 0 || size > bulkBytes || &raw[0] != &input[used] {
-			break
-		}
-		spec := command.Lookup(words)
-		if !h.isRead(spec, words) {
-			break
-		}
-		h.batch.Commands[spec.ID]++
-		sl.frames++
-		used += size
-	}
-	s.inFlight, sl.commands = s.inFlight+sl.frames-1, sl.frames
-	if used > 0 {
-		sl.link.Send(input[:used], nil)
-	}
-	return used
-}
 
 // send deals with one decided call outside a transaction. It returns false if the call must wait.
 func (s *Session) send(call *policy.Call, raw []byte) bool {

@@ -51,7 +51,7 @@ func (r *run) shrink() {
 
 // advance dispatches the commands in input until one must wait, and returns the bytes used.
 func (s *Session) advance(input []byte) (used int) {
-	r := &s.hub.run
+	r, inFlight := &s.hub.run, s.inFlight
 	s.stalled = false
 	if s.tx != nil {
 		s.tx.searched = false
@@ -70,10 +70,8 @@ func (s *Session) advance(input []byte) (used int) {
 		}
 		spec := command.Lookup(words)
 		if s.ordinary(spec, words) {
-			if s.stalled = !s.pass(spec, words, raw); !s.stalled {
-				used += size
-				used += s.passMore(input[used:])
-			}
+			passed := s.pass(&policy.Call{Spec: spec, Words: words}, raw, input[used:], size)
+			used, s.stalled = used+passed, passed == 0
 			continue
 		}
 		r.truncate(0)
@@ -82,18 +80,8 @@ func (s *Session) advance(input []byte) (used int) {
 			used += r.ends[sent-1]
 		}
 	}
+	s.hub.gathered += s.inFlight - inFlight
 	return used
-}
-
-// ordinary reports whether the command is a read that needs nothing but forwarding.
-func (s *Session) ordinary(spec *command.Spec, words [][]byte) bool {
-	return s.hub.isRead(spec, words) && s.proved && s.tx == nil && !s.barrier && !s.repliesOff && !s.skipReply &&
-		(s.cluster == nil || (spec.Spread == command.OneNode && !s.confined()))
-}
-
-func (h *Hub) isRead(spec *command.Spec, words [][]byte) bool {
-	return spec != nil && spec.Flags&(command.Stateless|command.Writes) == command.Stateless &&
-		len(words[0]) == len(spec.Name) && !spec.Blocks(words) && h.policy.Denies(words) == ""
 }
 
 // dispatch sends the run's command, and perhaps some that follow it in input. It

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -30,30 +31,10 @@ const (
 	share = 64
 	// maxSlots bounds the memory of one client's pipeline.
 	maxSlots = 4096
-	// ownEvery is how often a command takes the client's own connection, so that
+	// ownEvery is how often, at least, a command takes the client's own connection, so that
 	// Redis's idle timeout, of a second or more, sees the client as it is.
-	ownEvery = 250 * time.Millisecond
+	ownEvery = 400 * time.Millisecond
 )
-
-// crowd notices when the clients of a hub keep Redis busy together.
-type crowd struct {
-	// awaiting counts the clients that wait for a reply, other than a blocked one.
-	awaiting int
-	overlaps int
-	// ticks is for how long the hub still counts as busy.
-	ticks int
-}
-
-func (c *crowd) arrive() {
-	if c.awaiting > 0 {
-		if c.overlaps++; c.overlaps >= 32 {
-			c.ticks = 20
-		}
-	}
-	c.awaiting++
-}
-
-func (c *crowd) tick() { c.overlaps, c.ticks = 0, max(c.ticks-1, 0) }
 
 // paths is the links that a client's commands take. A client changes between
 // its own and the shared ones only while it is owed no reply, which keeps its order.
@@ -74,8 +55,8 @@ type paths struct {
 	// polls are the WAITs that ask a shared link again at the next tick.
 	polls []*poll
 
-	busyAt, ownUsedAt, bulkUntil time.Duration
-	awaiting, throttled          bool
+	busyAt, ownDueAt, bulkUntil time.Duration
+	awaiting, throttled         bool
 }
 
 // linkFor returns the link for a call, and its place in a cluster. The link is nil if the call must wait.
@@ -120,7 +101,10 @@ func (s *Session) path(node int, shareable bool) *upstream.Link {
 		}
 		s.sharing = false
 	}
-	s.ownUsedAt = now
+	if now > s.ownDueAt-ownEvery/2 {
+		// By chance, or clients that came together would all leave the shared link together.
+		s.ownDueAt = now + ownEvery - rand.N(ownEvery/2)
+	}
 	if s.cluster == nil && len(s.own) > 0 {
 		return s.own[0].Link
 	}
@@ -136,8 +120,7 @@ func (s *Session) mayShare() bool {
 }
 
 func (s *Session) dueOnOwn() bool {
-	now := s.hub.now
-	return now < s.bulkUntil || (s.cluster == nil && now-s.ownUsedAt > ownEvery)
+	return s.hub.now < s.bulkUntil || (s.cluster == nil && s.hub.now > s.ownDueAt)
 }
 
 func (s *Session) sharedLink(node int) *upstream.Link {

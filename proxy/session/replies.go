@@ -181,6 +181,8 @@ func (sl *slot) unhold() {
 	case sl.holds > 0:
 	case sl.gather != nil:
 		sl.merge()
+	case sl.deal != nil:
+		sl.deal.merge()
 	case sl.done && sl.waiter != nil:
 		sl.waiter.root().unhold()
 	}

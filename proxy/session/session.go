@@ -145,9 +145,11 @@ func (s *Session) settle() {
 	// regardless, since many write a whole pipeline before they read.
 	backlog := s.port.Pending() > backlogBytes
 	hold := s.stalled && !backlog && s.blocking == nil && s.port.In.Len() > waitingBytes
-	for _, o := range s.own {
-		o.Port.Pause(backlog)
-		hold = hold || (!backlog && o.Port.Pending() > waitingBytes)
+	if backlog || s.throttled || !s.sharing {
+		for _, o := range s.own {
+			o.Port.Pause(backlog)
+			hold = hold || (!backlog && o.Port.Pending() > waitingBytes)
+		}
 	}
 	s.port.Pause(hold)
 	s.throttled = backlog || hold

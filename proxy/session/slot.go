@@ -80,6 +80,7 @@ type progress struct {
 	detour detour
 	exec   *exec
 	gather *gather
+	deal   *deal
 	// confirms is the word that a confirmation starts with.
 	confirms string
 }

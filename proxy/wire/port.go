@@ -140,14 +140,15 @@ func (b *Board) Plug(p *Port) {
 	p.touch()
 }
 
-// Changed reports whether Flush has work to do.
-func (b *Board) Changed() bool { return len(b.servers)+len(b.clients) > 0 }
-
-// Flush syncs the ports that changed. Servers come first, so that Redis works
-// while the clients are written to.
-func (b *Board) Flush() {
-	b.sync(&b.servers)
+// Flush syncs the clients' ports that changed, and the servers' too if asked. Those
+// come first, so that Redis works while the clients are written to. It reports
+// whether that has changed more of them.
+func (b *Board) Flush(servers bool) (again bool) {
+	if servers {
+		b.sync(&b.servers)
+	}
 	b.sync(&b.clients)
+	return servers && len(b.servers) > 0
 }
 
 func (b *Board) sync(ports *[]*Port) {

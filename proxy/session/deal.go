@@ -1,0 +1,160 @@
+package session
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/keybound/keybound/internal/command"
+	"github.com/keybound/keybound/internal/resp"
+	"github.com/keybound/keybound/proxy/route"
+	"github.com/keybound/keybound/proxy/upstream"
+)
+
+// deal is a run of reads that share a slot, handed out to the nodes of a cluster.
+// Their replies are held until all have come, so it is only for a client whose
+// replies have been small enough for shared links.
+type deal struct {
+	slot  *slot
+	hands []hand
+	// order holds, for each read, the hand that has it.
+	order []uint8
+	// reads is the run as its client sent it, and later its replies.
+	reads []byte
+	// strays has the reads that follow a redirect, by their place in the run.
+	strays map[int]*slot
+}
+
+// hand is one node's share of a deal. It reads that node's replies.
+type hand struct {
+	deal    *deal
+	link    *upstream.Link
+	due     int
+	replies []byte
+	// merged is how much of replies the client has been given.
+	merged int
+}
+
+var deals = sync.Pool{New: func() any { return new(deal) }}
+
+// dealReads sends the reads of one key each at the start of input, and returns their bytes.
+func (s *Session) dealReads(input []byte) (used int) {
+	h, c := s.hub, s.cluster
+	d := deals.Get().(*deal)
+	h.hands = append(h.hands[:0], make([]uint8, len(c.routes.Primaries))...)
+	for most := s.earned - s.inFlight; most > 0 && used < len(input); most-- {
+		spec, words, size := h.nextRead(input[used:])
+		if size == 0 || spec.Spread != command.OneNode {
+			break
+		}
+		key := spec.OnlyKey(words)
+		if key == 0 {
+			break
+		}
+		at := place{slot: route.Slot(words[key])}
+		node := c.routes.OwnerOf(at.slot)
+		if node == route.NoOwner || !c.admit(&at) {
+			break
+		}
+		if h.hands[node] == 0 {
+			link := s.sharedLink(int(node))
+			if link == nil {
+				break
+			}
+			h.hands[node] = d.addHand(link)
+		}
+		i := h.hands[node] - 1
+		d.hands[i].due++
+		d.hands[i].link.Port.Stage(input[used : used+size])
+		d.order = append(d.order, i)
+		h.batch.Commands[spec.ID]++
+		used += size
+	}
+	if used == 0 {
+		deals.Put(d)
+		return 0
+	}
+	sl := s.owe(passing)
+	sl.deal, sl.holds, sl.commands = d, len(d.hands), len(d.order)
+	d.slot, d.reads = sl, append(d.reads[:0], input[:used]...)
+	h.counted, s.inFlight = true, s.inFlight+sl.commands-1
+	for i := range d.hands {
+		d.hands[i].link.Used = h.now
+		d.hands[i].link.Send(nil, &d.hands[i])
+	}
+	return used
+}
+
+// addHand returns the number of hands.
+func (d *deal) addHand(link *upstream.Link) uint8 {
+	d.hands = slices.Grow(d.hands, 1)[:len(d.hands)+1]
+	added := &d.hands[len(d.hands)-1]
+	*added = hand{deal: d, link: link, replies: added.replies[:0]}
+	return uint8(len(d.hands))
+}
+
+// merge hands on the replies in the order of their reads.
+func (d *deal) merge() {
+	all := d.reads[:0]
+	for position, i := range d.order {
+		from := &d.hands[i]
+		size, _ := resp.Whole(from.replies[from.merged:], 1)
+		reply := from.replies[from.merged:][:size]
+		if from.merged += size; d.strays != nil && d.strays[position] != nil {
+			reply = d.strays[position].out
+		}
+		all = append(all, reply...)
+	}
+	sl := d.slot
+	sl.emit(all)
+	if len(all) <= bulkBytes {
+		*d = deal{hands: d.hands[:0], order: d.order[:0], reads: all}
+		deals.Put(d)
+	}
+	sl.deal = nil
+	sl.complete()
+}
+
+// Unseen is all the replies that are due, since only an error can be a redirect.
+func (h *hand) Unseen() int { return h.due }
+
+// Pass keeps whole replies.
+func (h *hand) Pass(replies []byte, count int) (done bool) {
+	h.Data(replies)
+	if h.due -= count; h.due > 0 {
+		return false
+	}
+	h.deal.slot.unhold()
+	return true
+}
+
+// Begin gives a read that is turned away a slot of its own, which follows the redirect as any other does.
+func (h *hand) Begin(head resp.Reply) upstream.Extent {
+	if !isRedirect(head) {
+		return upstream.Whole
+	}
+	d, position := h.deal, len(h.deal.order)
+	for due := h.due; due > 0; {
+		if position--; &d.hands[d.order[position]] == h {
+			due--
+		}
+	}
+	s, read := d.slot.s, resp.Decode(d.reads)[position]
+	stray := s.hide(passing, d.slot)
+	stray.mute, stray.link, stray.at = false, h.link, s.locate(command.Lookup(read.Words), read.Words)
+	stray.request = append(stray.request, read.Raw...)
+	if d.strays == nil {
+		d.strays = map[int]*slot{}
+	}
+	d.strays[position] = stray
+	stray.answerAll(head)
+	return upstream.Whole
+}
+
+// Data keeps bytes of the current reply.
+func (h *hand) Data(p []byte) { h.replies = append(h.replies, p...) }
+
+// End counts the current reply.
+func (h *hand) End() (done bool) { return h.Pass(nil, 1) }
+
+// Lost ends the conversation. A shared link is used only once it is ready, so the reads may have left.
+func (h *hand) Lost(bool) { h.deal.slot.Lost(true) }
