@@ -28,20 +28,34 @@ type line struct {
 	Idle bool
 }
 
-// worstByRule gives the worst severity under each rule that has a finding.
-func (r *Report) worstByRule() map[string]policy.Severity {
-	worst := map[string]policy.Severity{}
+// rowID tells a rule's row from that of the unmatched keys which it was drafted
+// from: both have the template as their name.
+type rowID struct {
+	name      string
+	unmatched bool
+}
+
+func idOfRow(row *audit.Row) rowID {
+	return rowID{row.Name, row.Rule == nil && row.Name != audit.DenyCommands}
+}
+
+func idOfFinding(f *audit.Finding) rowID { return rowID{f.Rule, f.Kind == policy.Unmatched.String()} }
+
+// worstByRow gives the worst severity under each row that has a finding.
+func (r *Report) worstByRow() map[rowID]policy.Severity {
+	worst := map[rowID]policy.Severity{}
 	for _, f := range r.Findings {
-		worst[f.Rule] = min(f.Severity, cmp.Or(worst[f.Rule], f.Severity))
+		id := idOfFinding(&f)
+		worst[id] = min(f.Severity, cmp.Or(worst[id], f.Severity))
 	}
 	return worst
 }
 
 func (r *Report) lines() []line {
-	worst := r.worstByRule()
+	worst := r.worstByRow()
 	lines := make([]line, len(r.Rows))
 	for i := range r.Rows {
-		lines[i] = r.line(&r.Rows[i], worst[r.Rows[i].Name])
+		lines[i] = r.line(&r.Rows[i], worst[idOfRow(&r.Rows[i])])
 	}
 	return lines
 }

@@ -56,7 +56,7 @@ type matrixPanel struct {
 
 // MatrixPanel is a page of the rows that the filter shows.
 func (p *page) MatrixPanel() matrixPanel {
-	worst, risky := p.worstByRule(), map[string]bool{}
+	worst, risky := p.worstByRow(), map[string]bool{}
 	for _, f := range p.Findings {
 		risky[f.Rule] = risky[f.Rule] || p.shows(f.Kind, string(f.Severity))
 	}
@@ -73,7 +73,7 @@ func (p *page) MatrixPanel() matrixPanel {
 	switch orders[order].Label {
 	case "risk":
 		slices.SortStableFunc(shown, func(a, b *audit.Row) int {
-			return cmp.Or(cmp.Compare(cmp.Or(worst[a.Name], noRisk), cmp.Or(worst[b.Name], noRisk)), trueFirst(!idle(a), !idle(b)))
+			return cmp.Or(cmp.Compare(cmp.Or(worst[idOfRow(a)], noRisk), cmp.Or(worst[idOfRow(b)], noRisk)), trueFirst(!idle(a), !idle(b)))
 		})
 	case "writes":
 		slices.SortStableFunc(shown, func(a, b *audit.Row) int { return cmp.Compare(b.Writes, a.Writes) })
@@ -81,7 +81,7 @@ func (p *page) MatrixPanel() matrixPanel {
 	panel := matrixPanel{Columns: columns, Orders: orders, Total: render.Counted(len(shown), "row")}
 	shown, panel.Pager = paged(p, "rows", shown, rowsOnPage)
 	for _, row := range shown {
-		panel.Lines = append(panel.Lines, p.line(row, worst[row.Name]))
+		panel.Lines = append(panel.Lines, p.line(row, worst[idOfRow(row)]))
 	}
 	return panel
 }

@@ -15,6 +15,9 @@ import (
 // linesInRisk is the most findings, and the most fixes, that a risk spells out.
 const linesInRisk = 5
 
+const hasRuleNow = "A rule has this template now. Unless its db leaves these keys out, the finding is older than the rule; " +
+	"a restart without the old state file clears it."
+
 // Risk is the findings of one kind under one rule, whichever command and client raised them.
 type Risk struct {
 	Severity policy.Severity `json:"severity"`
@@ -41,13 +44,20 @@ func risks(findings []audit.Finding, rows []audit.Row, baseline *Baseline) []Ris
 		id := riskID{f.Severity, f.Kind, f.Rule, baseline.accepts(&f)}
 		groups[id] = append(groups[id], f)
 	}
-	byName := make(map[string]*audit.Row, len(rows))
+	byID, ruled := make(map[rowID]*audit.Row, len(rows)), map[string]bool{}
 	for i := range slices.Backward(rows) {
-		byName[rows[i].Name] = &rows[i]
+		byID[idOfRow(&rows[i])] = &rows[i]
+		for _, template := range templates(&rows[i]) {
+			ruled[template] = ruled[template] || rows[i].Rule != nil
+		}
 	}
 	all := make([]Risk, 0, len(groups))
 	for id, group := range groups {
-		risk := newRisk(group, byName[id.rule])
+		row := idOfFinding(&group[0])
+		risk := newRisk(group, byID[row])
+		if row.unmatched && ruled[id.rule] {
+			risk.Fixes = []string{hasRuleNow}
+		}
 		risk.Accepted = id.accepted
 		all = append(all, risk)
 	}

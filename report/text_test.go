@@ -36,6 +36,19 @@ func TestTableAndMarkdownSayTheSame(t *testing.T) {
 	}
 }
 
+func TestARuleIsNotBlamedForTheUnmatchedKeysThatItWasDraftedFrom(t *testing.T) {
+	s := empty()
+	s.Rows = []audit.Row{{Name: "cart:<id>", Rule: rule("cart:<id>", "", "ttl 1h")}, {Name: "cart:<id>", TTLs: audit.TTLs{Without: 1}}}
+	s.Findings = []audit.Finding{{Kind: "unmatched", Rule: "cart:<id>", Severity: policy.P1, Count: 1, Fix: "add a rule"}}
+	r := New(s)
+	if lines := r.lines(); lines[0].Risk != "" || lines[1].Risk != policy.P1 {
+		t.Errorf("the rule's row has risk %q, and the unmatched one %q", lines[0].Risk, lines[1].Risk)
+	}
+	if risk := r.Risks[0]; !slices.Contains(risk.Evidence, "TTLs seen: none.") || !slices.Equal(risk.Fixes, []string{hasRuleNow}) {
+		t.Errorf("got %+v", risk)
+	}
+}
+
 func TestCells(t *testing.T) {
 	for _, c := range []struct {
 		name   string
