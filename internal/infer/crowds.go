@@ -67,6 +67,14 @@ func foldCrowd(clusters []*cluster, at int) {
 	if followsActor(clusters[0].parts, at) {
 		enough /= 3
 	}
+	shared := func(s stretch) bool { return !leading && alike[s.next] >= enough && len(c.heads)*4 >= enough }
+	// A step that is a value in most of its keys is one in all.
+	votes := map[*count]int{}
+	for _, s := range c.texts {
+		if votes[s.step]--; shared(s) {
+			votes[s.step] += 2
+		}
+	}
 	var members []stretch
 	for _, s := range c.texts {
 		first := &s.parts[at]
@@ -76,8 +84,7 @@ func foldCrowd(clusters []*cluster, at int) {
 		if leading {
 			odd = first.holds&name != 0 || (first.role != variable && s.head.keys < proof)
 		}
-		shared := !leading && alike[s.next] >= enough && len(c.heads)*4 >= enough
-		if !prefix && (shared || (free && odd)) {
+		if !prefix && (shared(s) || votes[s.step] >= 0 || (free && odd)) {
 			members = append(members, s)
 		}
 	}

@@ -71,7 +71,8 @@ func (s *shape) straysFrom(host *cluster, at int) bool {
 	case host.wordBehind(at+1) != "":
 		return true
 	}
-	return rare || (len(host.groups) >= manyNamed && s.added <= host.added)
+	// Given names all share one group, so the keys count as well as the groups.
+	return s.added*proof <= host.added || (len(host.groups) >= manyNamed && s.added <= host.added)
 }
 
 func (s *shape) variables() (n int) {

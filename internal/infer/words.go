@@ -90,10 +90,7 @@ func (s *setting) fixes(c *shape, i, keys int) bool {
 		return keys >= plenty && !s.named && s.unknowns <= fewRivals
 	case leading && !hasWord(parts[i+1:]):
 		// Nothing else says what these keys are, so this must be their namespace.
-		if s.unknowns <= fewRivals {
-			return proven || (showable(parts, i) && !s.named)
-		}
-		return proven && !s.named && s.unknowns <= max(fewNamespaces, s.known)
+		return !s.named && ((proven && s.unknowns <= max(fewNamespaces, s.known)) || (showable(parts, i) && s.unknowns <= fewRivals))
 	case s.named || s.unknowns > max(fewRivals, s.known):
 		return false
 	case leading:
