@@ -1,6 +1,7 @@
 package sweep_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -109,4 +110,40 @@ func TestASweepFindsThePrimaryThroughSentinel(t *testing.T) {
 	s.url = group.URL()
 	s.lua(`r('SET', 'key:1', 1) r('SELECT', 3) r('SET', 'key:2', 1)`)
 	s.sweep(rules(t, anyKey), "backfill key:<id> 2 0")
+}
+
+// scanWhile scans slowly, and calls meantime after the first batch.
+func scanWhile(t *testing.T, upstream *route.Upstream, meantime func()) (*sweep.Report, error) {
+	once := sync.OnceFunc(meantime)
+	return sweep.Run(t.Context(), upstream, policy.Empty(), sweep.Options{Mode: sweep.Scan, Rate: 2000, Progress: func(_, _ int64) { once() }})
+}
+
+func awaitChange(t *testing.T, upstream *route.Upstream, change func()) {
+	before := upstream.Map()
+	change()
+	redistest.Eventually(t, func() error {
+		if upstream.Map() == before {
+			return errors.New("keybound has not seen the change")
+		}
+		return nil
+	})
+}
+
+func TestANodeWithoutSlotsThatJoinsDuringAScanIsNoError(t *testing.T) {
+	s, cluster, _ := filledCluster(t)
+	upstream := open(t, s.url)
+	report, err := scanWhile(t, upstream, func() { awaitChange(t, upstream, func() { cluster.AddNode() }) })
+	if err != nil || report.Keys != 922 {
+		t.Errorf("%d keys, %v", report.Keys, err)
+	}
+}
+
+func TestAFailoverDuringAScanIsNamed(t *testing.T) {
+	t.Parallel()
+	group := redistest.StartSentinel(t, 1)
+	group.Primary.Do("debug", "populate", 5000)
+	upstream := open(t, group.URL())
+	if _, err := scanWhile(t, upstream, func() { awaitChange(t, upstream, group.Failover) }); err == nil || !strings.Contains(err.Error(), "failover") {
+		t.Errorf("got %v", err)
+	}
 }

@@ -9,9 +9,12 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 )
+
+const retryEvery = time.Second
 
 // Files names the PEM files of one side of a connection. Any may be empty.
 type Files struct {
@@ -52,22 +55,40 @@ func watch(files Files, log *zap.Logger, finish func(*tls.Config, *x509.CertPool
 	if err != nil {
 		return nil, err
 	}
-	var mu sync.Mutex
-	return func() *tls.Config {
+	var (
+		mu sync.Mutex
+		// retryAt is set while the files cannot be used. What mends them, such as a
+		// new owner, need not show in their stamps.
+		retryAt time.Time
+		// told is the configuration whose certificate was reported as not valid.
+		told *tls.Config
+	)
+	current := func() *tls.Config {
 		mu.Lock()
 		defer mu.Unlock()
-		if now := files.stat(); !now.same(seen) {
-			seen = now
+		now := files.stat()
+		if changed := !now.same(seen); changed || !retryAt.IsZero() && time.Now().After(retryAt) {
+			seen, retryAt = now, time.Now().Add(retryEvery)
 			// A certificate and its key are not replaced in the same instant.
-			if next, err := files.load(finish); err != nil {
-				log.Warn("new TLS files cannot be used; keeping the old ones", zap.Error(err))
-			} else {
-				config = next
+			if next, err := files.load(finish); err == nil {
+				config, retryAt = next, time.Time{}
 				log.Info("TLS files reloaded", zap.String("cert", files.Cert), zap.String("ca", files.CA))
+			} else if changed {
+				log.Warn("new TLS files cannot be used; keeping the old ones", zap.Error(err))
+			}
+		}
+		if told != config && len(config.Certificates) > 0 {
+			if leaf := config.Certificates[0].Leaf; time.Now().After(leaf.NotAfter) || time.Now().Before(leaf.NotBefore) {
+				told = config
+				log.Warn("the certificate has expired or is not valid yet", zap.String("cert", files.Cert),
+					zap.Time("not_before", leaf.NotBefore), zap.Time("not_after", leaf.NotAfter))
 			}
 		}
 		return config
-	}, nil
+	}
+	// The first call tells of an expired certificate at the start.
+	current()
+	return current, nil
 }
 
 func (f Files) load(finish func(*tls.Config, *x509.CertPool)) (*tls.Config, error) {

@@ -2,12 +2,15 @@ package certs_test
 
 import (
 	"crypto/tls"
+	"errors"
 	"io"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/keybound/keybound/internal/certs"
 	"github.com/keybound/keybound/internal/redistest"
@@ -121,6 +124,45 @@ func TestBadFilesAreNamed(t *testing.T) {
 	} {
 		if _, err := certs.Server(files, zap.NewNop()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestFilesThatCouldNotBeUsedAreTriedAgainThoughTheyLookUnchanged(t *testing.T) {
+	authority := redistest.NewAuthority(t)
+	server, next := issue(authority, "first"), issue(authority, "second")
+	addr := listen(t, server)
+	key, err := os.ReadFile(next.Key)
+	check(t, err)
+	// Root reads a file whatever its mode, so here it is the content that is mended unseen.
+	write := func(content []byte) {
+		check(t, os.WriteFile(server.Key, content, 0o600))
+		check(t, os.Chtimes(server.Key, time.Unix(1e9, 0), time.Unix(1e9, 0)))
+	}
+	check(t, os.Rename(next.Cert, server.Cert))
+	write(make([]byte, len(key)))
+	if got := greeter(addr, authority.ClientConfig); got != "first" {
+		t.Fatalf("got %q", got)
+	}
+	write(key)
+	redistest.Eventually(t, func() error {
+		if greeter(addr, authority.ClientConfig) != "second" {
+			return errors.New("the old certificate is still in use")
+		}
+		return nil
+	})
+}
+
+func TestAnExpiredCertificateIsToldOfOnce(t *testing.T) {
+	authority := redistest.NewAuthority(t)
+	for want, until := range []time.Duration{time.Hour, -time.Minute} {
+		authority.Until = time.Now().Add(until)
+		core, logs := observer.New(zap.WarnLevel)
+		config, err := certs.Client(issue(authority, "client"), "", true, zap.New(core))
+		check(t, err)
+		atStart := logs.Len()
+		if config(); atStart != want || logs.Len() != want {
+			t.Errorf("with %v left: %v", until, logs.All())
 		}
 	}
 }

@@ -35,7 +35,7 @@ var meanings = map[string]string{
 	"BUSY":        "a script is holding the server",
 	"OOM":         "the server is at maxmemory",
 	"CLUSTERDOWN": "the cluster is down",
-	"MOVED":       "another node owns the key: use a redis+cluster:// URL, or wait until resharding has ended",
+	"MOVED":       "another node owns the key, as after a failover or a resharding; a cluster needs a redis+cluster:// URL",
 	"ASK":         resharding,
 	"TRYAGAIN":    resharding,
 }

@@ -13,7 +13,10 @@ import (
 	"github.com/keybound/keybound/proxy/route"
 )
 
-var errResharded = errors.New("slots are moving between nodes, so keys could be missed; run it again when the cluster is at rest")
+var (
+	errResharded = errors.New("slots are moving between nodes, so keys could be missed; run it again when the cluster is at rest")
+	errFailover  = errors.New("the primaries changed, as in a failover, so keys could be missed; run it again when they are at rest")
+)
 
 // checkSlots fails unless each server says that it owns the slots that m gives
 // it, and these are all slots. A key that moves to a node already walked would
@@ -25,7 +28,7 @@ func checkSlots(ctx context.Context, upstream *route.Upstream, m *route.Map, ser
 	if slot := slices.Index(m.Owner, route.NoOwner); slot >= 0 {
 		return fmt.Errorf("no node serves slot %d, so its keys cannot be read", slot)
 	}
-	if len(servers) != len(m.Primaries) {
+	if !slices.EqualFunc(servers, m.Primaries, func(server *redis.Client, addr string) bool { return server.Options().Addr == addr }) {
 		return errResharded
 	}
 	for i, server := range servers {
@@ -39,10 +42,20 @@ func checkSlots(ctx context.Context, upstream *route.Upstream, m *route.Map, ser
 			return errResharded
 		}
 	}
-	if upstream.Map() != m {
+	// A replica that comes or goes makes a new Map too, and moves no key.
+	if now := upstream.Map(); !slices.Equal(now.Primaries, m.Primaries) || !slices.Equal(now.Owner, m.Owner) {
 		return errResharded
 	}
 	return nil
+}
+
+// explainChange words a walk's failure by its cause, if that is a failover. All
+// that the walk itself sees of one is a closed connection or a redirect.
+func explainChange(ctx context.Context, upstream *route.Upstream, m *route.Map, err error) error {
+	if err == nil || ctx.Err() != nil || slices.Equal(upstream.Map().Primaries, m.Primaries) {
+		return err
+	}
+	return errFailover
 }
 
 var ownLine = regexp.MustCompile(`(?m)^\S+ \S+ myself.*$`)

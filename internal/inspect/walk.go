@@ -58,14 +58,14 @@ const readers = 3
 
 // Run calls visit with one batch at a time, from the caller's goroutine. Any
 // failure that might hide keys ends it with an error.
-func (w Walk) Run(ctx context.Context, upstream *route.Upstream, visit func(*Batch) error) (Coverage, error) {
-	var coverage Coverage
-	layout := upstream.Map()
+func (w Walk) Run(ctx context.Context, upstream *route.Upstream, visit func(*Batch) error) (coverage Coverage, err error) {
 	servers, err := upstream.Primaries(ctx, 0)
-	if err == nil {
-		err = checkSlots(ctx, upstream, layout, servers)
-	}
 	if err != nil {
+		return coverage, err
+	}
+	layout := upstream.Map()
+	defer func() { err = explainChange(ctx, upstream, layout, err) }()
+	if err := checkSlots(ctx, upstream, layout, servers); err != nil {
 		return coverage, err
 	}
 	places, err := w.places(ctx, servers, layout.Cluster, &coverage)

@@ -1,6 +1,7 @@
 package redistest
 
 import (
+	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -19,6 +20,8 @@ import (
 type Authority struct {
 	// File holds the authority's own certificate.
 	File string
+	// Until, if set, is when the certificates that it issues expire.
+	Until time.Time
 
 	tb   testing.TB
 	cert *x509.Certificate
@@ -62,7 +65,7 @@ func (a *Authority) ClientConfig() *tls.Config {
 func (a *Authority) sign(template *x509.Certificate) (*x509.Certificate, *ecdsa.PrivateKey) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	a.check(err)
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
+	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), cmp.Or(a.Until, time.Now().Add(24*time.Hour))
 	issuer, issuerKey := a.cert, a.key
 	if issuer == nil {
 		issuer, issuerKey = template, key

@@ -140,7 +140,7 @@ func (u *Upstream) askLayout(ctx context.Context, addr string) (layout, error) {
 	})
 	switch {
 	case redis.HasErrorPrefix(err, "This instance has cluster support disabled"), isUnknownCommand(err):
-		return layout{}, misconfigured("%s is not a cluster node: begin the URL with redis://", addr)
+		return layout{}, misconfigured("%s is not a cluster node: begin the URL with %s://", addr, u.plainScheme())
 	case redis.HasErrorPrefix(err, "NOAUTH"), redis.HasErrorPrefix(err, "NOPERM"):
 		return layout{}, misconfigured("the cluster at %s shows its slots only to a user who may run CLUSTER SLOTS: put one's credentials in the upstream URL", addr)
 	case err != nil:

@@ -48,23 +48,37 @@ func (u *Upstream) explain(addr string, err error) error {
 		return fmt.Errorf("the Redis at %s is busy with a script, and %w", addr, ErrOccupied)
 	case isReply(err):
 		return fmt.Errorf("the Redis at %s answers: %w", addr, err)
-	case !u.Encrypted() && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)):
+	case !u.Encrypted() && hungUp(err):
 		return fmt.Errorf("the Redis at %s hung up; if it expects TLS, begin the URL with rediss", addr)
 	}
-	return unreachable("Redis", addr, err)
+	return unreachable("Redis", u.server(addr), err)
 }
 
-func unreachable(what, addr string, err error) error {
+func hungUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+}
+
+func unreachable(what string, at endpoint, err error) error {
+	addr := at.addr
 	if cause, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return misconfigured("cannot trust %s at %s: %v (see --upstream-ca and --upstream-server-name)", what, addr, cause.Err)
 	}
-	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded) {
-		return fmt.Errorf("cannot reach %s at %s: no answer in time", what, addr)
-	}
+	alert := false
 	if op, ok := errors.AsType[*net.OpError](err); ok {
-		err = op.Err // without the address, which the message has
+		err, alert = op.Err, op.Op == "remote error" // without the address, which the message has
 	}
-	return fmt.Errorf("cannot reach %s at %s: %w", what, addr, err)
+	var hint string
+	switch {
+	case errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded):
+		// A plain Redis waits for the end of what it takes for an inline command.
+		if err = errors.New("no answer in time"); at.tls {
+			hint = "; does that port speak TLS?"
+		}
+	case at.tls && (alert || hungUp(err)):
+		// In TLS 1.3 the refusal comes after the handshake, and a reset may overtake it.
+		hint = "; it may want a valid certificate from keybound (see --upstream-cert and --upstream-key)"
+	}
+	return fmt.Errorf("cannot reach %s at %s: %w%s", what, addr, err, hint)
 }
 
 // mostTelling picks one of several servers' errors: a misconfiguration, if any.

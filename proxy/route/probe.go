@@ -154,20 +154,44 @@ func (u *Upstream) CheckAnonymous(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, u.options.DialTimeout)
 	defer cancel()
-	_, err := anyPrimary(ctx, u, func(ctx context.Context, addr string) (string, error) {
-		user, err := ask(ctx, u, u.anonymous(addr), func(ctx context.Context, client *redis.Client) (string, error) {
-			return client.Do(ctx, "acl", "whoami").Text()
-		})
-		// A refusal names the user too.
-		denied := redis.HasErrorPrefix(err, "NOPERM User ") && !redis.HasErrorPrefix(err, "NOPERM User default ")
-		if denied || err == nil && user != "default" {
-			return "", misconfigured("the Redis at %s logs in keybound's certificate as a user, whose rights every client would get: use a certificate that names no user", addr)
-		}
-		if err != nil && !isReply(err) {
-			return "", u.explain(addr, err)
-		}
-		return user, nil
+	_, err := anyPrimary(ctx, u, u.checkAnonymous)
+	return err
+}
+
+func (u *Upstream) checkAnonymous(ctx context.Context, addr string) (string, error) {
+	// A resting connection may have shown an earlier certificate.
+	if client := u.clients.take(u.anonymous(addr)); client != nil {
+		_ = client.Close()
+	}
+	user, err := ask(ctx, u, u.anonymous(addr), func(ctx context.Context, client *redis.Client) (string, error) {
+		return client.Do(ctx, "acl", "whoami").Text()
 	})
+	// A refusal names the user too.
+	denied := redis.HasErrorPrefix(err, "NOPERM User ") && !redis.HasErrorPrefix(err, "NOPERM User default ")
+	if denied || err == nil && user != "default" {
+		return "", misconfigured("the Redis at %s logs in keybound's certificate as a user, whose rights every client would get: use a certificate that names no user", addr)
+	}
+	if err != nil && !isReply(err) {
+		return "", u.explain(addr, err)
+	}
+	return user, nil
+}
+
+// vetCertificate repeats CheckAnonymous for each server and each new certificate.
+func (u *Upstream) vetCertificate(ctx context.Context, addr string) error {
+	if !u.Encrypted() || u.options.TLS == nil {
+		return nil
+	}
+	config := u.options.TLS()
+	if vetted, _ := u.vetted.Load(addr); vetted == config || len(config.Certificates) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, u.options.DialTimeout)
+	defer cancel()
+	_, err := u.checkAnonymous(ctx, addr)
+	if err == nil {
+		u.vetted.Store(addr, config)
+	}
 	return err
 }
 

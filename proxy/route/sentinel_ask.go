@@ -152,7 +152,9 @@ func (s *sentinels) explainSentinel(addr string, err error) error {
 	case redis.HasErrorPrefix(err, "No such master"):
 		return fmt.Errorf("the sentinel at %s monitors no primary named %q", addr, s.target.master)
 	case isUnknownCommand(err):
-		return misconfigured("%s is not a sentinel: list the sentinels in the URL, or begin it with redis://", addr)
+		return misconfigured("%s is not a sentinel: list the sentinels in the URL, or begin it with %s://", addr, s.plainScheme())
+	case !s.target.sentinels.tls && hungUp(err):
+		return fmt.Errorf("the sentinel at %s hung up; if it expects TLS, begin the URL with rediss, or add ?sentinel_tls=true", addr)
 	}
-	return unreachable("the sentinel", addr, err)
+	return unreachable("the sentinel", endpoint{addr, s.target.sentinels}, err)
 }

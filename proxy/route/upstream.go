@@ -47,6 +47,8 @@ type Upstream struct {
 	wakers     wakers
 
 	clients clients
+	// vetted holds, by address, the TLS configuration that logs nobody in there.
+	vetted sync.Map
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -98,6 +100,9 @@ func (u *Upstream) Refresh() { u.wakers.wake() }
 // Dial connects to a server, and does not authenticate. The connection is a
 // *net.TCPConn, a *net.UnixConn or, if Encrypted, a *tls.Conn past its handshake.
 func (u *Upstream) Dial(ctx context.Context, addr string) (net.Conn, error) {
+	if err := u.vetCertificate(ctx, addr); err != nil {
+		return nil, err
+	}
 	return u.dial(ctx, addr, u.Encrypted())
 }
 
