@@ -30,7 +30,7 @@ func (r *reading) fieldTTLs(ctx context.Context) {
 			open = append(open, page{i: i})
 		}
 	}
-	if len(open) == 0 || !r.knowsFieldTTLs(ctx, r.requests[open[0].i].Key) {
+	if len(open) == 0 || !knowsFieldTTLs(ctx, r.client, r.requests[open[0].i].Key) {
 		return
 	}
 	pipe := r.client.Pipeline()
@@ -59,9 +59,10 @@ func (r *reading) fieldTTLs(ctx context.Context) {
 }
 
 // knowsFieldTTLs is false before Redis 7.4 and Valkey 9, where HPTTL is unknown.
-func (r *reading) knowsFieldTTLs(ctx context.Context, hash string) bool {
-	pipe := r.client.Pipeline()
-	probe := pipe.HPTTL(ctx, hash, "")
+// Redis looks a command up first, so any key will do.
+func knowsFieldTTLs(ctx context.Context, client Client, key string) bool {
+	pipe := client.Pipeline()
+	probe := pipe.HPTTL(ctx, key, "")
 	Send(ctx, pipe)
 	return !Refused(Failure(probe), "ERR")
 }

@@ -48,7 +48,6 @@ func survey(ctx context.Context, server *redis.Client, cluster bool) (places []P
 	keyspace, eviction := pipe.Info(ctx, "keyspace"), pipe.Info(ctx, "memory")
 	role := pipe.Info(ctx, "cluster")
 	nodeEntries := pipe.ConfigGet(ctx, "stream-node-max-entries")
-	fieldTTLs := pipe.Do(ctx, "hpttl")
 	Send(ctx, pipe)
 	if err := Failure(ping); err != nil && !Denied(err) {
 		return nil, "", err
@@ -61,7 +60,7 @@ func survey(ctx context.Context, server *redis.Client, cluster bool) (places []P
 		Disturbs:    noTouch.Err() != nil && evictsByUse.MatchString(eviction.Val()),
 		StreamSlack: policy.StreamSlack,
 	}
-	if unknown(fieldTTLs) {
+	if !knowsFieldTTLs(ctx, conn, "keybound:probe") {
 		place.Lacks = FieldTTLs
 	}
 	if entries, _ := strconv.ParseInt(nodeEntries.Val()["stream-node-max-entries"], 10, 64); entries > 0 {
