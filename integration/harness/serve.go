@@ -4,9 +4,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,6 +32,7 @@ type Options struct {
 // Proxy is a running `keybound serve` that ends with its test. Its log is shown
 // if the test fails.
 type Proxy struct {
+	*redistest.Program
 	// Addr is where clients connect.
 	Addr string
 	// AdminAddr is the admin port's host and port, and AdminURL its base URL.
@@ -44,15 +42,18 @@ type Proxy struct {
 
 	tb      testing.TB
 	options Options
-	logFile string
-	cmd     *exec.Cmd
-	exited  chan struct{}
 }
 
 // Serve starts keybound on free loopback ports, and waits until it is ready.
 func Serve(tb testing.TB, options Options) *Proxy {
 	tb.Helper()
-	p := &Proxy{PolicyFile: options.PolicyFile, tb: tb, options: options, logFile: filepath.Join(tb.TempDir(), "log")}
+	p := &Proxy{PolicyFile: options.PolicyFile, tb: tb, options: options}
+	p.Program = redistest.NewProgram(tb, func() {
+		tb.Helper()
+		if !p.start() {
+			tb.Fatalf("keybound serve ended with code %d", p.Wait())
+		}
+	})
 	if options.Policy != "" {
 		p.PolicyFile = WriteFile(tb, "policy.yaml", options.Policy)
 	}
@@ -92,24 +93,11 @@ func (p *Proxy) start() bool {
 	if p.options.Mode != "" {
 		args = append(args, "--mode", p.options.Mode)
 	}
-	log, err := os.OpenFile(p.logFile, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
-	if err != nil {
-		p.tb.Fatal(err)
-	}
-	defer log.Close()
-
-	cmd, exited := Command(p.tb, slices.Concat(args, p.options.Flags)...), make(chan struct{})
+	cmd := Command(p.tb, slices.Concat(args, p.options.Flags)...)
 	cmd.Env = append(cmd.Env, p.options.Env...)
-	cmd.Stdout, cmd.Stderr = log, log
-	if err := redistest.Spawn(cmd); err != nil {
+	if err := p.Launch(cmd); err != nil {
 		p.tb.Fatal(err)
 	}
-	p.cmd, p.exited = cmd, exited
-	go func() {
-		_ = cmd.Wait()
-		close(exited)
-	}()
-	p.tb.Cleanup(p.Kill)
 
 	probe := "/readyz"
 	if p.options.Unready {
@@ -136,54 +124,4 @@ func (p *Proxy) Client() *redis.Client {
 	client := redis.NewClient(&redis.Options{Addr: p.Addr, MaxRetries: -1, ReadTimeout: patience})
 	p.tb.Cleanup(func() { _ = client.Close() })
 	return client
-}
-
-// Log is all that keybound has written to stdout and stderr, across restarts.
-func (p *Proxy) Log() string {
-	p.tb.Helper()
-	text, err := os.ReadFile(p.logFile)
-	if err != nil {
-		p.tb.Error(err)
-	}
-	return string(text)
-}
-
-// Process is keybound's process, for signals.
-func (p *Proxy) Process() *os.Process { return p.cmd.Process }
-
-// Running reports whether the process has yet to end.
-func (p *Proxy) Running() bool {
-	select {
-	case <-p.exited:
-		return false
-	default:
-		return true
-	}
-}
-
-// Wait waits for keybound to end, and returns its exit code.
-func (p *Proxy) Wait() int {
-	p.tb.Helper()
-	redistest.Eventually(p.tb, func() error {
-		if p.Running() {
-			return fmt.Errorf("%s did not end", p.cmd)
-		}
-		return nil
-	})
-	return p.cmd.ProcessState.ExitCode()
-}
-
-// Kill ends keybound at once, as kill -9 does.
-func (p *Proxy) Kill() {
-	_ = p.cmd.Process.Kill()
-	<-p.exited
-}
-
-// Restart kills keybound if it runs, and starts it again on the same ports.
-func (p *Proxy) Restart() {
-	p.tb.Helper()
-	p.Kill()
-	if !p.start() {
-		p.tb.Fatalf("keybound serve ended with code %d", p.Wait())
-	}
 }

@@ -21,14 +21,12 @@ import (
 
 // Server is a running redis-server that ends with its test.
 type Server struct {
+	*Program
 	Addr string
 	// Dir is the server's working directory.
 	Dir string
 
-	tb     testing.TB
-	setup  Setup
-	cmd    *exec.Cmd
-	exited chan struct{}
+	setup Setup
 }
 
 // Binaries lists the servers to test against: redis-server on PATH, then those
@@ -74,7 +72,7 @@ func (setup Setup) Start(tb testing.TB, args ...string) *Server {
 func (setup Setup) start(tb testing.TB, first, last []string) *Server {
 	tb.Helper()
 	port := strconv.Itoa(FreePort(tb))
-	s := &Server{Addr: net.JoinHostPort("127.0.0.1", port), Dir: tb.TempDir(), tb: tb, setup: setup}
+	s := &Server{Addr: net.JoinHostPort("127.0.0.1", port), Dir: tb.TempDir(), setup: setup}
 	ports := []string{"--port", port}
 	if setup.TLS != nil {
 		cert, key := setup.TLS.Issue("redis")
@@ -83,8 +81,15 @@ func (setup Setup) start(tb testing.TB, first, last []string) *Server {
 			"--tls-cert-file", cert, "--tls-key-file", key, "--tls-ca-cert-file", setup.TLS.File,
 		}
 	}
-	s.run(cmp.Or(setup.Binary, "redis-server"), slices.Concat(first, ports, []string{"--bind", "127.0.0.1", "--dir", s.Dir}, last))
-	tb.Cleanup(s.Kill)
+	args := slices.Concat(first, ports, []string{"--bind", "127.0.0.1", "--dir", s.Dir}, last)
+	s.Program = NewProgram(tb, func() {
+		tb.Helper()
+		if err := s.Launch(exec.Command(cmp.Or(setup.Binary, "redis-server"), args...)); err != nil {
+			tb.Fatalf("tests need a real server, which scripts/test installs: %v", err)
+		}
+		s.await("tcp", s.Addr)
+	})
+	s.start()
 	return s
 }
 
@@ -169,58 +174,14 @@ func Eventually(tb testing.TB, check func() error) {
 	}
 }
 
-// Process is the server's process, for signals.
-func (s *Server) Process() *os.Process { return s.cmd.Process }
-
-// Kill ends the server at once.
-func (s *Server) Kill() {
-	_ = s.cmd.Process.Kill()
-	<-s.exited
-}
-
-// Restart kills the server if it runs, and starts it again on the same port.
-func (s *Server) Restart() {
-	s.tb.Helper()
-	s.Kill()
-	s.run(s.cmd.Path, s.cmd.Args[1:])
-}
-
-func (s *Server) run(binary string, args []string) {
-	s.tb.Helper()
-	log, err := os.Create(s.logFile())
-	if err != nil {
-		s.tb.Fatal(err)
-	}
-	defer log.Close()
-	cmd, exited := exec.Command(binary, args...), make(chan struct{})
-	cmd.Stdout, cmd.Stderr = log, log
-	if err := Spawn(cmd); err != nil {
-		s.tb.Fatalf("tests need a real server, which scripts/test installs: %v", err)
-	}
-	s.cmd, s.exited = cmd, exited
-	go func() {
-		_ = cmd.Wait()
-		close(exited)
-	}()
-	s.await("tcp", s.Addr)
-}
-
-func (s *Server) logFile() string { return filepath.Join(s.Dir, "server.log") }
-
 func (s *Server) await(network, addr string) {
 	s.tb.Helper()
-	for deadline := time.Now().Add(Patience); time.Now().Before(deadline); {
+	for deadline := time.Now().Add(Patience); s.Running() && time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
 		if conn, err := net.Dial(network, addr); err == nil {
 			_ = conn.Close()
 			return
 		}
-		select {
-		case <-s.exited:
-			deadline = time.Time{}
-		case <-time.After(2 * time.Millisecond):
-		}
 	}
 	s.Kill()
-	log, _ := os.ReadFile(s.logFile())
-	s.tb.Fatalf("%s did not listen on %s:\n%s", s.cmd.Path, addr, log)
+	s.tb.Fatalf("%s did not listen on %s:\n%s", s.cmd.Path, addr, s.Log())
 }
