@@ -15,7 +15,7 @@ import (
 // Snapshot returns the findings and the matrix so far.
 func (a *Auditor) Snapshot() *Snapshot {
 	a.mu.Lock()
-	live, p := a.live(), a.policy
+	live, p, restored := a.live(), a.policy, a.restored
 	a.mu.Unlock()
 
 	// The policy's rules go first, so that they give the rows their order and their summary.
@@ -25,8 +25,8 @@ func (a *Auditor) Snapshot() *Snapshot {
 	}
 	live.Rows = append(rules, live.Rows...)
 	parts := []*Snapshot{live}
-	if a.restored != nil {
-		parts = append(parts, a.restored)
+	if restored != nil {
+		parts = append(parts, restored)
 	}
 	snapshot := merge(parts...)
 	accept(snapshot.Findings, p)
