@@ -12,6 +12,10 @@ import (
 // audit mode, or because they are deleted.
 const maxJudged = 10_000
 
+// maxWritten bounds the keys of one unit's writes to many keys in the other modes,
+// where each takes about 3 KiB until it has been answered.
+const maxWritten = 250_000
+
 // Unit is the commands that are decided together: one command, a run of a
 // pipeline, or a transaction. It can be reused, and then allocates nothing.
 type Unit struct {
@@ -30,13 +34,15 @@ func (p *Policy) Decide(u *Unit, now time.Time) {
 	followUps, judged := false, 0
 	for i := range u.Calls {
 		call := &u.Calls[i]
-		call.Denied, call.Verdicts, call.Unjudged = p.Denies(call.Words), nil, 0
+		call.Denied, call.Verdicts, call.Unjudged, call.tooWide = p.Denies(call.Words), nil, 0, false
 		if call.Spec != nil && call.Spec.Flags&command.Writes != 0 && call.Spec.Accepts(len(call.Words)) {
 			u.effects = call.Spec.Effects(u.effects[:0], call.Words)
 			if judged += len(u.effects); judged > maxJudged && (p.Mode == Audit || (len(u.effects) > 2 && u.effects[0].Op == command.Delete)) {
 				call.Unjudged = min(judged-maxJudged, len(u.effects))
-				u.effects = u.effects[:len(u.effects)-call.Unjudged]
+			} else if len(u.effects) > 2 && judged > maxWritten+2*len(u.Calls) {
+				call.Unjudged, call.tooWide = len(u.effects), true
 			}
+			u.effects = u.effects[:len(u.effects)-call.Unjudged]
 			if len(u.effects) > cap(u.verdicts)-len(u.verdicts) {
 				// Earlier calls keep the array that they point into, so nothing is copied.
 				u.verdicts = make([]Verdict, 0, max(len(u.effects), min(2*cap(u.verdicts), 1024)))
@@ -122,6 +128,9 @@ func (p *Policy) refuse(call *Call) {
 	if call.Denied != "" {
 		call.Refusal = Refusal{Kind: Denied, Command: call.Denied}
 		return
+	}
+	if call.tooWide {
+		call.Refusal = Refusal{Kind: ValueTooBig, tooWide: true}
 	}
 	for i := range call.Verdicts {
 		v := &call.Verdicts[i]

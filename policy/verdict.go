@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"strconv"
 	"time"
 
 	"github.com/keybound/keybound/internal/command"
@@ -22,6 +23,9 @@ type Call struct {
 	Unjudged int
 	// Refusal is the first reason to refuse the command; its Kind is zero if there is none.
 	Refusal Refusal
+
+	// tooWide says that the command writes more keys than can be repaired.
+	tooWide bool
 }
 
 // Verdict is what the policy makes of one effect on one key.
@@ -72,6 +76,8 @@ type Refusal struct {
 	TTL time.Duration
 	// Command is the entry of deny_commands, for a command that it names.
 	Command string
+
+	tooWide bool
 }
 
 // OnSight reports whether the refusal stands whatever follows in the transaction.
@@ -79,6 +85,9 @@ func (r Refusal) OnSight() bool { return r.Kind != 0 && r.Kind != MissingTTL }
 
 // Error is the reply to the refused command.
 func (r Refusal) Error() string {
+	if r.tooWide {
+		return "ERR keybound checks at most " + strconv.Itoa(maxWritten) + " keys in one command or transaction; send them in several"
+	}
 	advice, rule := Advice(r.Kind, r.Rule, r.TTL), "unmatched"
 	switch {
 	case r.Command != "":

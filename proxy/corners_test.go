@@ -9,6 +9,7 @@ import (
 
 	"github.com/keybound/keybound/internal/proxytest"
 	"github.com/keybound/keybound/internal/redistest"
+	"github.com/keybound/keybound/proxy/observe"
 	"github.com/keybound/keybound/proxy/session"
 )
 
@@ -165,4 +166,26 @@ func TestAWriteThatAddsNothingNeedsNoRoom(t *testing.T) {
 		name: "a push to no list, or a move from one", given: "RPUSH full:list:k 1 2 3",
 		steps: "LPUSHX full:list:none 1 2 3 4 == :0; MULTI; LMOVE ever:none full:list:k LEFT RIGHT; EXEC", then: "full:list:k forever 1 2 3",
 	}})
+}
+
+func TestAWriteOfTooManyKeysIsRefusedOrCountedAsUnchecked(t *testing.T) {
+	t.Parallel()
+	const keys = 260_000
+	s, mset := newStage(t, "redis-server"), strings.Fields("MSET"+numbered("day:# v", keys))
+	raw := s.start(t, proxytest.Setup{}, "enforce", "").Raw()
+	if got := raw.Do(mset...); !strings.HasPrefix(got, "-ERR keybound checks at most 250000 keys") {
+		t.Errorf("enforce mode answers %q", got)
+	}
+	raw.Do("MULTI")
+	raw.Do(mset[:keys+1]...)
+	raw.Do(mset[:keys+1]...)
+	if got := raw.Do("EXEC") + raw.Do("DBSIZE"); !strings.HasPrefix(got, "-EXECABORT") || !strings.HasSuffix(got, ":1\r\n") {
+		t.Errorf("a transaction is answered %q", got)
+	}
+
+	repairing := s.start(t, proxytest.Setup{}, "repair", "")
+	if got := repairing.Raw().Do(mset...); got != "+OK\r\n" {
+		t.Errorf("repair mode answers %q", got)
+	}
+	proxytest.Eventually(t, "the keys are counted", func() bool { return repairing.Recorder.Unchecked(observe.QueueFull) == keys })
 }
