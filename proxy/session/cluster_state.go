@@ -69,8 +69,11 @@ func (s *Session) unsubscribeShards(call *policy.Call, raw []byte) (found bool) 
 	return found
 }
 
-// resubscribe follows a shard channel whose slot has moved.
+// resubscribe follows a shard channel whose slot has moved, unless the client is about to leave it.
 func (s *Session) resubscribe(channel []byte) {
+	if s.cluster.resetting {
+		return
+	}
 	// Like a question of keybound's own, it keeps the client's next command waiting.
 	sl := s.queue(subscribing)
 	sl.hidden, sl.mute, s.barrier = true, true, true

@@ -216,7 +216,7 @@ func (s *Session) becomeIdle() {
 	s.last, s.barrier, s.subscribing, s.blocking, s.adding, s.owing = nil, false, false, nil, 0, 0
 	s.setAwaiting(false)
 	if s.cluster != nil {
-		s.cluster.fences = fences{}
+		s.cluster.fences, s.cluster.resetting = fences{}, false
 		s.port.Write(nil)
 	}
 	if s.stalled || s.deaf || s.eof || s.draining {

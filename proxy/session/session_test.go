@@ -55,13 +55,17 @@ rules:
 `
 
 func newRig(tb testing.TB, sharing session.Sharing) *rig {
+	return newRigBefore(tb, sharing, &route.Map{Primaries: []string{"redis"}})
+}
+
+func newRigBefore(tb testing.TB, sharing session.Sharing, routes *route.Map) *rig {
 	r := &rig{tb: tb}
 	p, err := policy.Parse("policy.yaml", []byte(rules))
 	if err != nil {
 		tb.Fatal(err)
 	}
 	common := &session.Common{
-		Routes: oneRedis{&route.Map{Primaries: []string{"redis"}}}, Sharing: sharing,
+		Routes: oneRedis{routes}, Sharing: sharing,
 		Left: func() { r.left++ }, Unreachable: func(string, error) {},
 	}
 	common.Policy.Store(p)
@@ -77,9 +81,8 @@ func newRig(tb testing.TB, sharing session.Sharing) *rig {
 func (r *rig) connect() (client, own *end) {
 	client = &end{rig: r}
 	client.Port = r.hub.Accept(client, "keybound", "client")
-	r.hub.Finish()
-	own = r.links[len(r.links)-1]
 	client.say("PING\r\n")
+	own = r.links[len(r.links)-1]
 	own.expect("PING")
 	own.say("+PONG\r\n")
 	client.expectBytes("+PONG\r\n")

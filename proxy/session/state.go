@@ -128,6 +128,9 @@ func (s *Session) track(sl *slot, call *policy.Call) {
 		})
 	case command.Reset:
 		s.onSuccess(sl, true, func() { s.reset(sl) })
+		if s.cluster != nil {
+			s.cluster.resetting = true
+		}
 	case command.Quit:
 		s.deaf = true
 	case command.Watch:
