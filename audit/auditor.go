@@ -10,6 +10,7 @@ package audit
 import (
 	"context"
 	"crypto/rand"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -79,6 +80,8 @@ type Auditor struct {
 	// batch numbers the batch being judged, and now is its time.
 	batch uint32
 	now   moment
+	// warmed keeps the compiler from dropping what warm reads.
+	warmed uint64
 }
 
 // moment is a time on the monotonic clock, counted from the Auditor's start.
@@ -180,8 +183,12 @@ func (a *Auditor) take(batch *observe.Batch) {
 	if flushes(batch) {
 		a.grace.flushedAt = max(a.grace.flushedAt, a.now)
 	}
-	for i := range batch.Events {
-		a.judge(&batch.Events[i])
+	var hashes [warmEvents]uint64
+	for events := range slices.Chunk(batch.Events, warmEvents) {
+		a.warm(events, &hashes)
+		for i := range events {
+			a.judge(&events[i], hashes[i])
+		}
 	}
 	a.mu.Unlock()
 	batch.Release()

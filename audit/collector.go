@@ -22,10 +22,10 @@ var latenesses = [...]string{
 // meter holds the counters of one value of the label "rule".
 type meter struct {
 	repairedAny       bool
+	failedRepairs     uint64
 	violations        byKind[[len(actions)]uint64]
 	repairs, refusals byKind[uint64]
 	late              [len(latenesses)]uint64
-	failedRepairs     uint64
 }
 
 func (m *meter) countRepairs(kinds policy.Kinds, late bool, why observe.Lateness) {

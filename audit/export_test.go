@@ -1,6 +1,9 @@
 package audit
 
-import "github.com/keybound/keybound/proxy/observe"
+import (
+	"github.com/keybound/keybound/policy"
+	"github.com/keybound/keybound/proxy/observe"
+)
 
 // Waiting is the number of batches in the queue.
 func (a *Auditor) Waiting() int { return len(a.batches) }
@@ -11,6 +14,6 @@ func (a *Auditor) Judge(events []observe.Event) {
 	defer a.mu.Unlock()
 	a.book.at = a.started
 	for i := range events {
-		a.judge(&events[i])
+		a.judge(&events[i], policy.KeyHash(events[i].DB, events[i].Key))
 	}
 }

@@ -11,7 +11,7 @@ const followable = policy.MissingTTL | policy.OverCap | policy.TTLTooLong | poli
 
 // judge counts one event, reports what it breaks on sight, and holds it against
 // the earlier events on its key.
-func (a *Auditor) judge(e *observe.Event) {
+func (a *Auditor) judge(e *observe.Event, hash uint64) {
 	r := a.matrix.rowOf(e)
 	src := a.matrix.sourceOf(r, e)
 	src.events++
@@ -35,7 +35,6 @@ func (a *Auditor) judge(e *observe.Event) {
 	if suspected == 0 && a.grace.table.count == 0 && !lists && !mayComeEarly(r, e) {
 		return
 	}
-	hash := policy.KeyHash(e.DB, e.Key)
 	if lists {
 		a.judgeEnds(src, e, hash)
 	}

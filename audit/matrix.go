@@ -39,14 +39,19 @@ type row struct {
 	// rule is nil for an unmatched template.
 	rule  *policy.Rule
 	meter *meter
+	// latest is the source of the row's last event, and latestDB its database plus one.
+	latest   *source
+	latestDB int
 	// inferred marks the row of a group of unmatched keys.
 	inferred bool
 	group    infer.Group
 
 	ttls                      TTLs
-	trims                     Trims
 	writes, hits, misses      uint64
 	largestSize, largestBytes int64
+	// types is indexed by command.Type.
+	types [command.TypeCount]uint64
+	trims Trims
 	// slack is how far past its cap the application's own "MAXLEN ~" leaves a stream.
 	slack int64
 	// usedBefore says that the state file has a write or a hit.
@@ -54,10 +59,8 @@ type row struct {
 	// blindUntil follows a time when there were too many follow-ups to remember.
 	blindUntil moment
 	dbs        []int
-	// types is indexed by command.Type.
-	types     []uint64
-	refusable byKind[uint64]
-	unchecked uint64
+	refusable  byKind[uint64]
+	unchecked  uint64
 
 	name     string
 	samples  []string
@@ -89,14 +92,22 @@ func (m *matrix) newRow(name string, meter *meter) *row {
 func (m *matrix) rowOf(e *observe.Event) *row {
 	switch {
 	case e.Rule != nil:
-		if e.Policy == m.indexed && m.byIndex[e.Rule.Index] != nil {
-			return m.byIndex[e.Rule.Index]
+		if r := m.indexedRow(e); r != nil {
+			return r
 		}
 		return m.index(e.Policy, e.Rule)
 	case e.Op == 0:
 		return m.denied
 	}
 	return m.templateRow(e.Key)
+}
+
+// indexedRow is the row of the event's rule, if that is at hand.
+func (m *matrix) indexedRow(e *observe.Event) *row {
+	if e.Rule == nil || e.Policy != m.indexed {
+		return nil
+	}
+	return m.byIndex[e.Rule.Index]
 }
 
 func (m *matrix) index(p *policy.Policy, rule *policy.Rule) *row {
@@ -128,9 +139,10 @@ func (m *matrix) begin(batch *observe.Batch) {
 
 // count adds the event to its row.
 func (m *matrix) count(r *row, e *observe.Event) {
-	if (len(r.dbs) == 0 || r.dbs[0] != e.DB) && !slices.Contains(r.dbs, e.DB) {
+	if r.latestDB != e.DB+1 && !slices.Contains(r.dbs, e.DB) {
 		r.dbs = append(r.dbs, e.DB)
 	}
+	r.latestDB = e.DB + 1
 	switch e.Op {
 	case command.Write:
 		r.countWrite(e)
@@ -157,9 +169,6 @@ func (m *matrix) count(r *row, e *observe.Event) {
 
 func (r *row) countWrite(e *observe.Event) {
 	r.writes++
-	for int(e.Type) >= len(r.types) {
-		r.types = append(r.types, 0)
-	}
 	r.types[e.Type]++
 	if e.TTL == 0 {
 		r.ttls.Without++

@@ -157,7 +157,8 @@ func TestEndlessClientsAndKeysStayBoundedAndAreAllCounted(t *testing.T) {
 	if size := len(get(r.MetricsHandler())); size > 10_000 {
 		t.Errorf("the metrics have grown to %d bytes", size)
 	}
-	if logged := r.logs.Len(); logged == 0 || logged > 2000 {
+	eventually(t, "a finding is logged", func() bool { return r.logs.Len() > 0 })
+	if logged := r.logs.Len(); logged > 2000 {
 		t.Errorf("%d lines were logged", logged)
 	}
 }

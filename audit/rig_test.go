@@ -199,13 +199,18 @@ func (r *rig) repaired(client *observe.Client, line string) observe.Event {
 }
 
 // tell hands the events over as one batch.
+func add(batch *observe.Batch, e *observe.Event) {
+	added := batch.Next(e.Key)
+	*added, added.Key = *e, added.Key
+}
+
 func (r *rig) tell(events ...observe.Event) { r.tellAt(time.Now(), events...) }
 
 func (r *rig) tellAt(at time.Time, events ...observe.Event) {
 	r.tb.Helper()
 	batch := observe.NewBatch()
 	for i := range events {
-		batch.Add(&events[i])
+		add(batch, &events[i])
 	}
 	batch.At = at
 	eventually(r.tb, "the batch is taken", func() bool { return r.Observe(batch) })

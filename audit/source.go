@@ -70,13 +70,17 @@ func (m *matrix) sourceOf(r *row, e *observe.Event) *source {
 	if e.Client != m.lastConnection {
 		m.lastConnection, m.lastClient = e.Client, m.clientOf(e.Client)
 	}
-	c, name := m.lastClient, e.Command
+	id := sourceID{r, m.lastClient, e.Command, e.Op}
+	if r.latest != nil && r.latest.sourceID == id {
+		return r.latest
+	}
+	c, name := id.client, id.command
 	mix := r.id<<20 ^ c.id<<12 ^ uint32(len(name))<<8 ^ uint32(name[0])<<3 ^ uint32(name[len(name)-1]) ^ uint32(e.Op)<<28
 	slot := &m.cache[mix*0x9e3779b1>>16%sourceCache]
-	if s := *slot; s != nil && s.row == r && s.client == c && s.op == e.Op && s.command == name {
-		return s
+	if *slot == nil || (*slot).sourceID != id {
+		*slot = m.source(id)
 	}
-	*slot = m.source(sourceID{r, c, name, e.Op})
+	r.latest = *slot
 	return *slot
 }
 

@@ -44,7 +44,7 @@ func (r *rig) events(lines []string, n int) (events []observe.Event) {
 func (r *rig) feed(events []observe.Event, n int) {
 	batch := observe.NewBatch()
 	for i := range n {
-		if batch.Add(&events[i%len(events)]); batch.Full() || i == n-1 {
+		if add(batch, &events[i%len(events)]); batch.Full() || i == n-1 {
 			for batch.At = time.Now(); r.Waiting() > 1 || !r.Observe(batch); {
 				runtime.Gosched()
 			}

@@ -86,6 +86,8 @@ const (
 	TopK
 	TDigest
 	TimeSeries
+	// TypeCount is the number of types.
+	TypeCount
 )
 
 // TTLChange is what a Write does to the key's TTL.

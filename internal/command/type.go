@@ -2,7 +2,7 @@ package command
 
 import "strings"
 
-var types = [...]struct{ name, sizeCommand string }{
+var types = [TypeCount]struct{ name, sizeCommand string }{
 	AnyType:    {name: "any"},
 	String:     {name: "string"},
 	Hash:       {"hash", "HLEN"},

@@ -37,14 +37,6 @@ func NewBatch() *Batch {
 	return b
 }
 
-// Add appends a copy of the event and of its key.
-func (b *Batch) Add(e *Event) {
-	added := b.Next(e.Key)
-	key := added.Key
-	*added = *e
-	added.Key = key
-}
-
 // Next appends an event that has only a copy of the key, for the caller to fill in.
 func (b *Batch) Next(key []byte) *Event {
 	b.Events = append(b.Events, Event{})
