@@ -73,7 +73,7 @@ func sendRepairs(ctx context.Context, client redis.UniversalClient, repairs []*m
 	inspect.Send(ctx, pipe)
 	for i, m := range repairs {
 		did, _ := replies[i].Int64()
-		m.did, m.err = repair.Did(did), inspect.Failure(replies[i])
+		m.did, m.err = repair.Did(did)&^repair.Unexpired, inspect.Failure(replies[i])
 	}
 }
 

@@ -211,6 +211,6 @@ var exactStories = []story{
 }
 
 func allStories() []story {
-	return slices.Concat(watchStories, failureStories, yieldStories, rightsStories(), closedStories, exactStories,
+	return slices.Concat(watchStories, failureStories, yieldStories, rightsStories(), closedStories, exactStories, bundleStories,
 		destinationStories(), lifetimeStories, fieldStories, capStories, refusalStories, roomStories, exemptionStories)
 }

@@ -20,6 +20,8 @@ const (
 	Carried Did = 16
 	// Untrimmed means that the trim which the write's length calls for has failed.
 	Untrimmed Did = 32
+	// Unexpired means that the attempt to add a TTL has failed.
+	Unexpired Did = 64
 )
 
 // Kinds is the kinds of finding that were repaired.
@@ -45,7 +47,7 @@ const FieldsExpire = "local function expiring(k) " +
 	"for _,v in ipairs(t)do if v==-1 then return false end end return t[1]~=nil end "
 
 const (
-	luaAdd   = "if c('PEXPIRE',k,?,'NX')==1 then d=d+1 end "
+	luaAdd   = "local e=c('PEXPIRE',k,?,'NX')if e~=0 then d=d+(e==1 and 1 or 64)end "
 	luaRenew = "c('PEXPIRE',k,?,'GT')"
 	luaLimit = "if c('PEXPIRE',k,?,'LT')==1 then d=d+2 end "
 )
@@ -61,7 +63,7 @@ func (l *lua) expire(intent *policy.Intent, mayExpire bool) {
 	switch {
 	case add > 0 && renew > 0:
 		// Most writes meet a TTL to renew, and then one call is enough.
-		l.code("if "+luaRenew+"==0 and c('PEXPIRE',k,?,'NX')==1 then d=d+1 end ", renew, add)
+		l.code("if "+luaRenew+"~=1 then "+luaAdd+"end ", renew, add)
 	case add > 0:
 		l.code(luaAdd, add)
 	case renew > 0:

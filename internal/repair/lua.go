@@ -23,9 +23,13 @@ type lua struct {
 	// fixed says that the numbers now coming are the policy's own. They go into
 	// the text, since Redis spends more on an argument than on a few more bytes.
 	fixed bool
+	// wraps is the write that the script is for, if it can serve again.
+	wraps wrapped
 }
 
-func (l *lua) reset() { *l = lua{text: l.text[:0], args: l.args[:0]} }
+func (l *lua) reset() {
+	l.text, l.args, l.count, l.fixed, l.wraps.spec = l.text[:0], l.args[:0], 0, false, nil
+}
 
 // code appends text in which each "?" stands for the next of the numbers: as a
 // string, which is what a command takes, or with "+0" after it as a number.
@@ -74,14 +78,16 @@ func (l *lua) word(word []byte) {
 
 // appendEval appends the EVAL of the script, with more arguments to follow.
 func (l *lua) appendEval(dst []byte, words [][]byte, keys []int32, more int) []byte {
-	dst = redcon.AppendArray(dst, 3+len(keys)+l.count+more)
-	dst = append(dst, "$4\r\nEVAL\r\n"...)
-	dst = redcon.AppendBulk(dst, l.text)
-	dst = appendNumber(dst, int64(len(keys)))
+	dst = appendEvalHead(dst, l.text, len(keys), l.count+more)
 	for _, key := range keys {
 		dst = redcon.AppendBulk(dst, words[key])
 	}
 	return append(dst, l.args...)
+}
+
+func appendEvalHead(dst, text []byte, keys, args int) []byte {
+	dst = append(redcon.AppendArray(dst, 3+keys+args), "$4\r\nEVAL\r\n"...)
+	return appendNumber(redcon.AppendBulk(dst, text), int64(keys))
 }
 
 func appendNumber(dst []byte, n int64) []byte {

@@ -23,16 +23,43 @@ type Compiler struct {
 // (of each, for a write to several keys), then the write's reply, which is left
 // out after NoRoom.
 func (c *Compiler) AppendWrapped(dst []byte, call *policy.Call, plan Plan, at *Situation) []byte {
+	from := c.wrap(call, plan, at)
+	return plan.appendWords(c.lua.appendEval(dst, call.Words, c.keys, plan.words(call)-from), call, from)
+}
+
+// wrap writes the script, and returns the first of the write's words that it takes as arguments.
+func (c *Compiler) wrap(call *policy.Call, plan Plan, at *Situation) (from int) {
 	c.keys = call.Spec.Keys(c.keys[:0], call.Words)
+	alone := len(call.Verdicts) == 1 && len(c.keys) == 1
+	if alone && c.lua.wraps.is(call, plan, at) {
+		return c.lua.wraps.from
+	}
 	c.lua.reset()
 	c.lua.shebang(call.Spec, at)
-	from := 0
 	if len(call.Verdicts) > 1 && call.Verdicts[0].Op == command.Write {
 		c.lua.wrapMany(call)
-	} else {
-		from = c.wrapOne(call, plan, at)
+		return 0
 	}
-	return plan.appendWords(c.lua.appendEval(dst, call.Words, c.keys, plan.words(call)-from), call, from)
+	if from = c.wrapOne(call, plan, at); alone {
+		c.lua.wraps = wrapped{call.Spec, len(call.Words), call.Verdicts[0], plan, at.InTransaction, at.Added, from}
+	}
+	return from
+}
+
+// wrapped is all that the script for a write to one key depends on. A pipeline's next write is often the same.
+type wrapped struct {
+	spec    *command.Spec
+	words   int
+	verdict policy.Verdict
+	plan    Plan
+	queued  bool
+	added   Window
+	from    int
+}
+
+func (w *wrapped) is(call *policy.Call, plan Plan, at *Situation) bool {
+	return w.spec == call.Spec && w.words == len(call.Words) && w.plan == plan && w.queued == at.InTransaction &&
+		w.added == at.Added && w.verdict == call.Verdicts[0]
 }
 
 // shebang makes Redis admit the script as it would admit the write. Without one
@@ -58,7 +85,6 @@ var luaTests = [...]string{
 	command.Untold:   "",
 }
 
-// wrapOne returns the first of the write's words that the script takes as arguments.
 func (c *Compiler) wrapOne(call *policy.Call, plan Plan, at *Situation) (from int) {
 	l, v := &c.lua, &call.Verdicts[len(call.Verdicts)-1]
 	l.code("local c,d,k=redis.pcall,0,")

@@ -89,6 +89,7 @@ type Hub struct {
 	run      run
 	compiler repair.Compiler
 	compiled []byte
+	bundler  bundler
 	keys     []int32
 	// hands holds, for each node, the number of its hand in the deal being made.
 	hands []uint8
@@ -156,6 +157,9 @@ func (h *Hub) flush(servers bool) {
 		}
 		clear(h.woken)
 		h.woken = h.woken[:0]
+		if servers {
+			h.bundler.Seal()
+		}
 		again = h.board.Flush(servers)
 	}
 }

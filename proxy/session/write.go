@@ -79,11 +79,17 @@ func (s *Session) write(call *policy.Call, raw []byte) bool {
 	}
 	sl := s.oweFor(call, writing, link)
 	sl.at = place
+	if s.cluster == nil && !s.pinned && !s.subscribed && len(raw) <= bulkBytes && repair.MayBundle(call, plan, &at) {
+		sl.link = link
+		sl.prepare(call, raw, plan, &at, s.hub.policy)
+		s.hub.bundler.add(sl, call, plan, &at)
+		return true
+	}
 	if plan.Way != repair.Native || plan.Inline != 0 {
 		s.hub.compiled = sl.compile(s.hub.compiled[:0], call, raw, plan, &at, s.hub.policy)
 		raw = s.hub.compiled
 	} else {
-		sl.prepare(call, plan, &at, s.hub.policy)
+		sl.prepare(call, raw, plan, &at, s.hub.policy)
 	}
 	sl.send(link, raw)
 	if plan.Late == observe.AfterScript {
@@ -134,12 +140,9 @@ func (s *Session) addedTo(call *policy.Call) repair.Window {
 
 // compile prepares the slot, and appends the command that Redis gets for the call.
 func (sl *slot) compile(dst []byte, call *policy.Call, raw []byte, plan repair.Plan, at *repair.Situation, p *policy.Policy) []byte {
-	sl.prepare(call, plan, at, p)
+	sl.prepare(call, raw, plan, at, p)
 	switch {
 	case plan.Way == repair.Wrapped:
-		if sl.parent == nil && plan.Inline == 0 {
-			sl.write.plain = append(sl.write.plain, raw...)
-		}
 		return sl.s.hub.compiler.AppendWrapped(dst, call, plan, at)
 	case plan.Inline != 0:
 		return plan.AppendWrite(dst, call)
@@ -148,7 +151,7 @@ func (sl *slot) compile(dst []byte, call *policy.Call, raw []byte, plan repair.P
 }
 
 // prepare keeps what the reply will need; the call itself lies in input that will be gone.
-func (sl *slot) prepare(call *policy.Call, plan repair.Plan, at *repair.Situation, p *policy.Policy) {
+func (sl *slot) prepare(call *policy.Call, raw []byte, plan repair.Plan, at *repair.Situation, p *policy.Policy) {
 	s, w := sl.s, &sl.write
 	w.policy, w.spec, w.plan, w.db, w.sentAt, w.lifted = p, call.Spec, plan, call.DB, s.hub.now, at.Added.Left
 	w.notes = slices.Grow(w.notes, len(call.Verdicts))[:len(call.Verdicts)]
@@ -173,8 +176,11 @@ func (sl *slot) prepare(call *policy.Call, plan repair.Plan, at *repair.Situatio
 			w.takenFrom, w.taken = hash, s.hub.added.forget(hash)
 		}
 	}
-	if plan.Way == repair.Behind {
+	switch {
+	case plan.Way == repair.Behind:
 		s.owing++
+	case plan.Way == repair.Wrapped && sl.parent == nil && plan.Inline == 0:
+		w.plain = append(w.plain, raw...)
 	}
 }
 

@@ -49,10 +49,18 @@ type Owner interface {
 	Closed(err error)
 }
 
+// Sealer holds commands back, to send them as one.
+type Sealer interface {
+	// Seal clears the link's Unsent, and sends them.
+	Seal()
+}
+
 // Link is one connection to Redis.
 type Link struct {
 	Port  wire.Port
 	Owner Owner
+	// Unsent, if set, holds commands that come before any others.
+	Unsent Sealer
 	// Listening says that frames other than pushes may come unasked.
 	Listening bool
 	// Used is when the link was last sent a command, by its user's clock.
@@ -104,6 +112,9 @@ func (l *Link) Post(command []byte) { l.Send(command, &checker{}) }
 // Send queues commands, and the reader of their replies. A nil reader leaves
 // them to the last one.
 func (l *Link) Send(commands []byte, reader Reader) {
+	if l.Unsent != nil {
+		l.Unsent.Seal()
+	}
 	if l.greeting > 0 {
 		l.held.Write(commands)
 	} else {
@@ -229,7 +240,9 @@ func (l *Link) Ended(err error) {
 		return
 	}
 	l.wasReady = l.Ready()
-	l.Port.Advance(wire.Closed)
+	if l.Port.Advance(wire.Closed); l.Unsent != nil {
+		l.Unsent.Seal()
+	}
 	l.held.Reset()
 	if l.Owner != nil {
 		l.Owner.Closed(err)
