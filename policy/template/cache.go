@@ -157,10 +157,11 @@ func (s *Set) aheadOf(nodes []nodeID) (ahead []byte, after []nodeID) {
 		for _, id := range after {
 			for _, e := range s.nodes[id].edges {
 				// A placeholder's run is no text to expect: its end is searched for.
-				if !e.on.single() || s.loops(id) {
+				if s.loops(id) || (!e.on.single() && len(s.nodes[id].edges) == 1) {
 					continue
 				}
-				if only != anyByte && only != e.on {
+				// Nor is the sign that may stand in place of a number's first digit.
+				if !e.on.single() || (only != anyByte && only != e.on) {
 					return ahead, after
 				}
 				only = e.on

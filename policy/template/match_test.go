@@ -264,6 +264,15 @@ func TestMatchAllocatesNothingForKeysOfAKnownShape(t *testing.T) {
 	}
 }
 
+func TestTheTextThatIsSkippedEndsWhereAPlaceholderMayBegin(t *testing.T) {
+	for _, templates := range [][]string{{"user:<id:int>"}, {"user:all", "user:<name>"}, {"user:<id:uuid>"}} {
+		start := setOf(t, templates...).automaton.cache.Load().start
+		if text := string(start.text[:start.ahead]); text != "user:" {
+			t.Errorf("%q: %q", templates, text)
+		}
+	}
+}
+
 func BenchmarkMatch(b *testing.B) {
 	for _, size := range []struct{ rules, inUse int }{{10, 10}, {10000, 10}, {10000, 10000}} {
 		b.Run(fmt.Sprintf("%d rules, %d in use", size.rules, size.inUse), func(b *testing.B) {
