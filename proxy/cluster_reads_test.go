@@ -5,14 +5,23 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/keybound/keybound/internal/proxytest"
 	"github.com/keybound/keybound/internal/redistest"
 	"github.com/keybound/keybound/proxy/route"
+	"github.com/keybound/keybound/proxy/session"
 )
 
 func TestAPipelineOfReadsKeepsItsOrderAcrossNodesAndRedirects(t *testing.T) {
+	for _, sharing := range []session.Sharing{session.Never, session.Always} {
+		setup := proxytest.Setup{Sharing: sharing}
+		t.Run(setup.String(), func(t *testing.T) { readAcrossNodes(t, setup) })
+	}
+}
+
+func readAcrossNodes(t *testing.T, setup proxytest.Setup) {
 	t.Parallel()
 	cluster, plain := redistest.StartCluster(t, 0), redistest.Start(t).Raw()
-	proxied := startShared(t, cluster.URL(), "audit", "").Raw()
+	proxied := proxytest.Start(t, cluster.URL(), proxytest.Options{Setup: setup}).Raw()
 	// {b}, {c} and {a} lie on the first, second and third node.
 	reads := strings.Repeat("GET {a}:1;GET {b}:1;GET {b}:none;STRLEN {c}:1;GET {c}:list;LRANGE {c}:list 0 -1;GET {b}:2;HGETALL {a}:none;", 4)
 	round := 0

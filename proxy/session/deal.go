@@ -12,7 +12,7 @@ import (
 
 // deal is a run of reads that share a slot, handed out to the nodes of a cluster.
 // Their replies are held until all have come, so it is only for a client whose
-// replies have been small enough for shared links.
+// replies have been small, and who gets no pushes between them.
 type deal struct {
 	slot  *slot
 	hands []hand
@@ -41,7 +41,11 @@ func (s *Session) dealReads(input []byte) (used int) {
 	h, c := s.hub, s.cluster
 	d := deals.Get().(*deal)
 	h.hands = append(h.hands[:0], make([]uint8, len(c.routes.Primaries))...)
-	for most := s.earned - s.inFlight; most > 0 && used < len(input); most-- {
+	most := s.earned - s.inFlight
+	if !s.sharing && s.owing == 0 {
+		most = min(s.earned, clusterShare-s.inFlight)
+	}
+	for ; most > 0 && used < len(input); most-- {
 		spec, words, size := h.nextRead(input[used:])
 		if size == 0 || spec.Spread != command.OneNode {
 			break
@@ -56,8 +60,8 @@ func (s *Session) dealReads(input []byte) (used int) {
 			break
 		}
 		if h.hands[node] == 0 {
-			link := s.sharedLink(int(node))
-			if link == nil {
+			link := s.linkTo(int(node))
+			if link == nil || !link.Ready() {
 				break
 			}
 			h.hands[node] = d.addHand(link)
@@ -82,6 +86,14 @@ func (s *Session) dealReads(input []byte) (used int) {
 		d.hands[i].link.Send(nil, &d.hands[i])
 	}
 	return used
+}
+
+// linkTo is the link to a node on the path that the client is on, or nil.
+func (s *Session) linkTo(node int) *upstream.Link {
+	if !s.sharing {
+		return s.ownLink(s.addr(node)).Link
+	}
+	return s.sharedLink(node)
 }
 
 // addHand returns the number of hands.
@@ -156,5 +168,5 @@ func (h *hand) Data(p []byte) { h.replies = append(h.replies, p...) }
 // End counts the current reply.
 func (h *hand) End() (done bool) { return h.Pass(nil, 1) }
 
-// Lost ends the conversation. A shared link is used only once it is ready, so the reads may have left.
+// Lost ends the conversation. The link was ready, so the reads may have left.
 func (h *hand) Lost(bool) { h.deal.slot.Lost(true) }

@@ -80,7 +80,7 @@ func (s *Session) path(node int, shareable bool) *upstream.Link {
 	case s.idle():
 		s.busyAt, s.sharing = now, shareable && s.mayShare()
 	case s.sharing && s.inFlight >= s.earned:
-		if s.earned == share {
+		if s.earned == s.share() {
 			s.bulkUntil = now + bulkFor
 		}
 		return nil
@@ -109,6 +109,14 @@ func (s *Session) path(node int, shareable bool) *upstream.Link {
 		return s.own[0].Link
 	}
 	return s.ownLink(s.addr(node)).Link
+}
+
+// share is doubled in a cluster, where a client's own links would each carry only part of its pipeline.
+func (s *Session) share() int {
+	if s.cluster != nil {
+		return 2 * share
+	}
+	return share
 }
 
 func (s *Session) mayShare() bool {

@@ -37,7 +37,7 @@ func (s *Session) pass(call *policy.Call, raw, input []byte, size int) (used int
 	if link == nil {
 		return 0
 	}
-	if s.cluster != nil && s.sharing && size < len(input) {
+	if s.cluster != nil && at.slot != noSlot && !s.pinned && !s.subscribed && size < len(input) {
 		if used = s.dealReads(input); used > 0 {
 			return used
 		}

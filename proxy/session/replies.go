@@ -44,13 +44,17 @@ func (h *Hub) recycle(sl *slot) {
 		}
 	}
 	w := &sl.write
+	if w.series != nil {
+		series.Put(w.series)
+		w.series, w.notes = nil, w.own
+	}
 	if h.spare >= maxSpareSlots || cap(sl.out)+cap(sl.got)+cap(sl.request)+cap(w.keys)+cap(w.plain) > 4096 || cap(w.notes) > 4 {
 		return
 	}
 	if sl.kind == writing {
 		// prepare sets the rest.
 		w.notes, w.keys, w.plain = w.notes[:0], w.keys[:0], w.plain[:0]
-		w.source, w.taken, w.writeReply = keySpan{}, addedTTL{}, writeReply{}
+		w.source, w.taken, w.writeReply, w.serial, w.answered = keySpan{}, addedTTL{}, writeReply{}, false, 0
 	}
 	sl.progress = progress{}
 	sl.out, sl.got, sl.request = sl.out[:0], sl.got[:0], sl.request[:0]
@@ -204,7 +208,7 @@ func (s *Session) release() {
 		if !sl.done || sl.lost {
 			return
 		}
-		s.slots, s.inFlight, s.earned = s.slots-1, s.inFlight-sl.commands, min(s.earned+sl.commands, share)
+		s.slots, s.inFlight, s.earned = s.slots-1, s.inFlight-sl.commands, min(s.earned+sl.commands, s.share())
 		if s.first = sl.next; s.first == nil {
 			s.becomeIdle()
 		}

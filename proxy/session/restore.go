@@ -94,6 +94,10 @@ func (sl *slot) endWrite() (done bool) {
 	if w.stage = atEnd; w.behind == 0 {
 		sl.tell()
 	}
+	if sl.frames--; sl.frames > 0 {
+		w.answered, w.writeReply = w.answered+1, writeReply{}
+		return false
+	}
 	sl.complete()
 	return true
 }

@@ -65,13 +65,14 @@ func (sl *slot) tell() {
 		return
 	}
 	if w.told = true; w.failed {
-		if w.taken != (addedTTL{}) {
+		if w.taken != (addedTTL{}) && sl.frames <= 1 {
 			s.hub.added.put(w.takenFrom, w.taken)
 		}
 		return
 	}
-	for i := range w.notes {
-		n := &w.notes[i]
+	notes := w.current()
+	for i := range notes {
+		n := &notes[i]
 		event := s.event(w.policy, w.spec, &n.Verdict, w.key(n.key))
 		event.Applied, event.Late = w.applied(n), w.plan.Late
 		if w.spec.Reply == command.Length && n.Op == command.Write {

@@ -2,6 +2,7 @@ package session
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/keybound/keybound/internal/command"
@@ -9,6 +10,7 @@ import (
 	"github.com/keybound/keybound/internal/resp"
 	"github.com/keybound/keybound/policy"
 	"github.com/keybound/keybound/proxy/observe"
+	"github.com/keybound/keybound/proxy/upstream"
 )
 
 // write is what a slot keeps of a command that has verdicts.
@@ -28,9 +30,17 @@ type write struct {
 	takenFrom uint64
 	// plain is a wrapped write as its client sent it.
 	plain []byte
+	// serial says that each note is a command of its own. answered counts those that have had their reply.
+	serial   bool
+	answered int
+	// series is where the notes of a long one lie, in place of own.
+	series *[runLength]note
+	own    []note
 
 	writeReply
 }
+
+var series = sync.Pool{New: func() any { return new([runLength]note) }}
 
 // note is one verdict on its way to becoming an event.
 type note struct {
@@ -44,6 +54,14 @@ type keySpan struct{ start, end int }
 func (w *write) keep(key []byte) keySpan {
 	w.keys = append(w.keys, key...)
 	return keySpan{len(w.keys) - len(key), len(w.keys)}
+}
+
+// current is the notes of the command whose reply is being read.
+func (w *write) current() []note {
+	if w.serial {
+		return w.notes[w.answered:][:1]
+	}
+	return w.notes
 }
 
 func (w *write) key(span keySpan) []byte { return w.keys[span.start:span.end] }
@@ -77,6 +95,10 @@ func (s *Session) write(call *policy.Call, raw []byte) bool {
 	if plan.Way == repair.Behind && at.Added != (repair.Window{}) {
 		s.liftPlainly(link, place, call)
 	}
+	if plan.Way == repair.Native && len(call.Verdicts) == 1 && call.ReadsTTL() == 0 && s.cluster == nil {
+		s.sendInSeries(link, call, raw, plan)
+		return true
+	}
 	sl := s.oweFor(call, writing, link)
 	sl.at = place
 	if s.cluster == nil && !s.pinned && !s.subscribed && len(raw) <= bulkBytes && repair.MayBundle(call, plan, &at) {
@@ -96,6 +118,35 @@ func (s *Session) write(call *policy.Call, raw []byte) bool {
 		sl.lookBehind()
 	}
 	return true
+}
+
+// sendInSeries sends a write that goes without a script. A pipeline's writes of one kind share a slot.
+func (s *Session) sendInSeries(link *upstream.Link, call *policy.Call, raw []byte, plan repair.Plan) {
+	h, sl := s.hub, s.last
+	if plan.Inline != 0 {
+		h.compiled = plan.AppendWrite(h.compiled[:0], call)
+		raw = h.compiled
+	}
+	if sl == nil || !link.EndsWith(sl) || !sl.write.takes(call, plan, h) || sl.mute || s.repliesOff || s.skipReply {
+		sl = s.oweFor(call, writing, link)
+		sl.prepare(call, raw, plan, &repair.Situation{}, h.policy)
+		sl.write.serial = true
+		sl.send(link, raw)
+		return
+	}
+	if w := &sl.write; len(w.notes) == cap(w.notes) {
+		w.series, w.own = series.Get().(*[runLength]note), w.notes
+		w.notes = append(w.series[:0], w.notes...)
+	}
+	sl.addNote(call, &call.Verdicts[0])
+	sl.frames, sl.commands, s.inFlight = sl.frames+1, sl.commands+1, s.inFlight+1
+	link.Send(raw, nil)
+}
+
+// takes reports whether a series can go on with the call. Only its last write may have taken an added TTL.
+func (w *write) takes(call *policy.Call, plan repair.Plan, h *Hub) bool {
+	return w.serial && len(w.notes) < runLength && w.spec == call.Spec && w.sentAt == h.now && w.db == call.DB &&
+		w.plan.Inline == plan.Inline && w.plan.Late == plan.Late && w.policy == h.policy && w.taken == addedTTL{}
 }
 
 // plan chooses how a call is sent. It is not ready until the client's rights are
@@ -154,33 +205,38 @@ func (sl *slot) compile(dst []byte, call *policy.Call, raw []byte, plan repair.P
 func (sl *slot) prepare(call *policy.Call, raw []byte, plan repair.Plan, at *repair.Situation, p *policy.Policy) {
 	s, w := sl.s, &sl.write
 	w.policy, w.spec, w.plan, w.db, w.sentAt, w.lifted = p, call.Spec, plan, call.DB, s.hub.now, at.Added.Left
-	w.notes = slices.Grow(w.notes, len(call.Verdicts))[:len(call.Verdicts)]
+	w.notes = slices.Grow(w.notes, len(call.Verdicts))
 	for i := range call.Verdicts {
-		v := &call.Verdicts[i]
-		key := call.Words[v.Key]
-		n := &w.notes[i]
-		n.Verdict = *v
-		n.key, n.did = w.keep(key), 0
-		if word := v.ReadsTTL(); word != 0 && (w.lifted > 0 || v.Carry > 0) {
-			w.source = w.keep(call.Words[word])
-			s.adding |= addingBit(policy.KeyHash(call.DB, call.Words[word]))
-		}
-		replaces := v.Rule != nil && v.ReplacesTTL() && s.hub.added.any()
-		if v.Intent.AddTTL == 0 && !replaces {
-			continue
-		}
-		hash := policy.KeyHash(v.Database, key)
-		s.adding |= addingBit(hash)
-		if replaces && v.SettlesTTL() {
-			// What follows, in this transaction or on any connection, must meet the writer's own TTL.
-			w.takenFrom, w.taken = hash, s.hub.added.forget(hash)
-		}
+		sl.addNote(call, &call.Verdicts[i])
 	}
 	switch {
 	case plan.Way == repair.Behind:
 		s.owing++
 	case plan.Way == repair.Wrapped && sl.parent == nil && plan.Inline == 0:
 		w.plain = append(w.plain, raw...)
+	}
+}
+
+// addNote keeps a verdict, for which the notes must have room.
+func (sl *slot) addNote(call *policy.Call, v *policy.Verdict) {
+	s, w, key := sl.s, &sl.write, call.Words[v.Key]
+	w.notes = w.notes[:len(w.notes)+1]
+	n := &w.notes[len(w.notes)-1]
+	n.Verdict = *v
+	n.key, n.did = w.keep(key), 0
+	if word := v.ReadsTTL(); word != 0 && (w.lifted > 0 || v.Carry > 0) {
+		w.source = w.keep(call.Words[word])
+		s.adding |= addingBit(policy.KeyHash(call.DB, call.Words[word]))
+	}
+	replaces := v.Rule != nil && v.ReplacesTTL() && s.hub.added.any()
+	if v.Intent.AddTTL == 0 && !replaces {
+		return
+	}
+	hash := policy.KeyHash(v.Database, key)
+	s.adding |= addingBit(hash)
+	if replaces && v.SettlesTTL() {
+		// What follows, in this transaction or on any connection, must meet the writer's own TTL.
+		w.takenFrom, w.taken = hash, s.hub.added.forget(hash)
 	}
 }
 

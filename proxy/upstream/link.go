@@ -125,6 +125,11 @@ func (l *Link) Send(commands []byte, reader Reader) {
 	}
 }
 
+// EndsWith reports whether the last command on the link is the reader's.
+func (l *Link) EndsWith(reader Reader) bool {
+	return l.Unsent == nil && l.queue.size > 0 && *l.queue.at(l.queue.size - 1) == reader
+}
+
 // Ready reports whether the link is connected and greeted.
 func (l *Link) Ready() bool { return l.Port.Connected && l.greeting == 0 && !l.Dead() }
 
