@@ -92,7 +92,8 @@ func (o *options) measure(ctx context.Context, chosen []suite) error {
 			fmt.Fprintf(os.Stderr, "measuring %s %s\n", s.name, c.name)
 			r, err := runCell(ctx, o, c)
 			if ctx.Err() != nil {
-				return errors.Join(append(failures, ctx.Err())...)
+				// What has been measured is still written.
+				break
 			}
 			if err != nil {
 				fmt.Fprintln(os.Stderr, err)
@@ -109,6 +110,9 @@ func (o *options) measure(ctx context.Context, chosen []suite) error {
 		if o.Chart != "" && i == 0 {
 			failures = append(failures, os.WriteFile(o.Chart, chart(results), 0o644))
 		}
+		if ctx.Err() != nil {
+			break
+		}
 	}
-	return errors.Join(failures...)
+	return errors.Join(append(failures, ctx.Err())...)
 }

@@ -41,12 +41,13 @@ func (s shape) value() string { return strings.Repeat("v", s.valueBytes) }
 func (s shape) keys() int { return min(10_000, 32*mib/s.valueBytes) }
 
 // least keeps every client busy. With many clients, it also keeps their first
-// requests, which pay for connecting, out of the 99th percentile.
+// requests, which pay for connecting, out of the 99th percentile, unless large values would make that take minutes.
 func (s shape) least() int {
+	busy := 2 * s.clients * s.pipeline
 	if s.clients >= 500 {
-		return min(150*s.clients*s.pipeline, 1_000_000)
+		return max(busy, min(150*s.clients*s.pipeline, 500_000, 80*mib/s.valueBytes))
 	}
-	return 2 * s.clients * s.pipeline
+	return busy
 }
 
 // repeated is a load of one command, sent by redis-benchmark, which stops at the

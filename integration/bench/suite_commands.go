@@ -27,11 +27,15 @@ func gridCells() (cells []cell) {
 		if o.name == incr.name {
 			sizes = sizes[:1]
 		}
+		values := 1
+		if o.name == mget.name || o.name == lrange.name {
+			values = elements
+		}
 		for _, clients := range []int{1, 50, 500} {
 			for _, pipeline := range []int{1, 16, 100} {
 				for _, size := range sizes {
 					// Past this much in flight, a cell measures the machine's memory.
-					if clients*pipeline*size <= 64*mib {
+					if clients*pipeline*values*size <= 64*mib {
 						cells = append(cells, commandCell(o, shape{clients, pipeline, size}))
 					}
 				}
