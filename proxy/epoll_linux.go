@@ -57,8 +57,8 @@ func startEpollLoop(s *Server) (loop, error) {
 func (l *epollLoop) run() {
 	defer close(l.done)
 	events := make([]unix.EpollEvent, turnsEvents)
-	for running, gathering := true, false; running; {
-		ready := l.wait(events, gathering)
+	for running, coalescing := true, false; running; {
+		ready := l.wait(events, coalescing)
 		l.hub.Begin()
 		rung := false
 		for _, event := range events[:ready] {
@@ -71,8 +71,8 @@ func (l *epollLoop) run() {
 		if rung {
 			running = l.runPosted()
 		}
-		if gathering = ready > 0 && running; gathering {
-			gathering = l.hub.Gather()
+		if coalescing = ready > 0 && running; coalescing {
+			coalescing = l.hub.Coalesce()
 		} else {
 			l.hub.Finish()
 		}
@@ -81,10 +81,10 @@ func (l *epollLoop) run() {
 	_ = unix.Close(l.bell)
 }
 
-// wait returns the number of events. A hub that is gathering gets one short nap at most.
-func (l *epollLoop) wait(events []unix.EpollEvent, gathering bool) (ready int) {
+// wait returns the number of events. A hub that is coalescing gets one short nap at most.
+func (l *epollLoop) wait(events []unix.EpollEvent, coalescing bool) (ready int) {
 	// The only error that a sound descriptor gives is an interruption.
-	if !gathering {
+	if !coalescing {
 		ready, _ = unix.EpollWait(l.epoll, events, int(session.TickEvery/time.Millisecond))
 	} else if ready, _ = unix.EpollWait(l.epoll, events, 0); ready == 0 {
 		// Unlike a wait in epoll, this is not cut short by the first client to send.

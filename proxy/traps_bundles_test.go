@@ -68,3 +68,21 @@ func TestAWriteIsASuspectUnlessItsScriptMetATTL(t *testing.T) {
 		}
 	})
 }
+
+func TestEachWriteOfASeriesIsToldWithItsOwnOutcome(t *testing.T) {
+	t.Parallel()
+	eachScene(t, "redis-server", func(t *testing.T, s scene) {
+		s.say(s.direct, "SET day:3 old; HSET day:5 f v")
+		raw := s.client()
+		s.say(raw, numbered("SET day:p# v;", 70)+"INCR hour:k; INCR hour:l")
+		s.say(raw, "SET day:1 v NX; SET day:2 v; SET day:3 v NX == nil; SET day:4 v; SET day:5 v GET == -WRONGTYPE ...; SET day:6 v")
+		for key, applied := range map[string]bool{"day:p70": true, "day:2": true, "day:3": false, "day:4": true, "day:6": true} {
+			if event := s.Recorder.Await("SET", key); event.Applied != applied || event.Repaired.Has(policy.MissingTTL) != applied {
+				t.Errorf("%s: %+v", key, event)
+			}
+		}
+		// Only the failure of the write that took an added TTL's place gives it back.
+		s.say(raw, "SET day:5 v GET EX 3600 == -WRONGTYPE ...; SET hour:k v EX 3600; EXPIRE hour:k 60 NX == :0; EXPIRE hour:l 60 NX == :1")
+		s.expect(t, "day:3 forever old; day:6 24h; hour:k 1h; hour:l 60s")
+	})
+}

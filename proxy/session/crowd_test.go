@@ -8,7 +8,7 @@ import (
 	"github.com/keybound/keybound/proxy/session"
 )
 
-func TestOnlyAThrongsCommandsAreGatheredAndOnlySoMany(t *testing.T) {
+func TestOnlyAThrongsCommandsAreCoalescedAndOnlySoMany(t *testing.T) {
 	r := newRig(t, session.Never)
 	var clients, links []*end
 	for range 300 {
@@ -20,18 +20,18 @@ func TestOnlyAThrongsCommandsAreGatheredAndOnlySoMany(t *testing.T) {
 	}
 	for i, client := range clients[:299] {
 		client.Handler.Receive([]byte("GET a\r\n"))
-		if gathering := r.hub.Gather(); gathering != (i >= 256) || (!gathering && sent() != i+1) {
-			t.Fatalf("with %d clients waiting, gathering is %v and %d commands have left", i+1, gathering, sent())
+		if coalescing := r.hub.Coalesce(); coalescing != (i >= 256) || (!coalescing && sent() != i+1) {
+			t.Fatalf("with %d clients waiting, coalescing is %v and %d commands have left", i+1, coalescing, sent())
 		}
 	}
 	links[0].Handler.Receive([]byte(":1\r\n"))
-	if !r.hub.Gather() || sent() != 256 {
+	if !r.hub.Coalesce() || sent() != 256 {
 		t.Fatalf("%d commands have left", sent())
 	}
 	clients[0].expectBytes(":1\r\n")
 
 	clients[299].Handler.Receive(bytes.Repeat([]byte("GET a\r\n"), 100))
-	if r.hub.Gather() || sent() != 300 {
+	if r.hub.Coalesce() || sent() != 300 {
 		t.Errorf("a full batch is held back: %d clients' commands have left", sent())
 	}
 }

@@ -49,15 +49,8 @@ var started = time.Now()
 // TickEvery is the longest that a driver may leave between two turns.
 const TickEvery = observe.FlushEvery / 2
 
-// A write to a server, and the read of its replies, cost as much as about a hundred
-// commands. These bound the wait for more to share them, for each server.
-const (
-	gatherUpTo = 128
-	gatherFor  = 100 * time.Microsecond
-)
-
 // Hub is the sessions of one loop, and the links that they share. A driver
-// calls Begin, hands events to the ports' handlers, and calls Finish or Gather.
+// calls Begin, hands events to the ports' handlers, and calls Finish or Coalesce.
 type Hub struct {
 	*Common
 	board    wire.Board
@@ -73,9 +66,9 @@ type Hub struct {
 	policy *policy.Policy
 	routes *route.Map
 
-	// gathered counts the commands taken since gatheredAt, which the servers have yet to get.
-	gathered   int
-	gatheredAt time.Duration
+	// coalesced counts the commands taken since coalescedAt, which the servers have yet to get.
+	coalesced   int
+	coalescedAt time.Duration
 
 	tickedAt time.Duration
 	crowd    crowd
@@ -111,8 +104,8 @@ func NewHub(common *Common, dial func(*wire.Port) wire.Socket) *Hub {
 // Begin starts a turn.
 func (h *Hub) Begin() {
 	h.now, h.policy = time.Since(started), h.Policy.Load()
-	if h.gathered == 0 {
-		h.gatheredAt = h.now
+	if h.coalesced == 0 {
+		h.coalescedAt = h.now
 	}
 	if routes := h.Routes.Map(); routes != h.routes {
 		old := h.routes
@@ -129,20 +122,7 @@ func (h *Hub) Begin() {
 // Finish ends a turn, and writes what it produced.
 func (h *Hub) Finish() {
 	h.flush(true)
-	h.gathered = 0
-}
-
-// Gather ends a turn as Finish does, unless a throng of clients is sending and each
-// server's share is still small. It then writes only to the clients, and the driver
-// must begin the next turn soon, whether or not anything happens.
-func (h *Hub) Gather() (gathering bool) {
-	nodes := len(h.routes.Primaries)
-	if h.crowd.throng == 0 || h.gathered == 0 || h.gathered >= gatherUpTo*nodes || h.now-h.gatheredAt > gatherFor*time.Duration(min(nodes, 4)) {
-		h.Finish()
-		return false
-	}
-	h.flush(false)
-	return true
+	h.coalesced = 0
 }
 
 func (h *Hub) flush(servers bool) {

@@ -80,7 +80,7 @@ func (s *Session) advance(input []byte) (used int) {
 			used += r.ends[sent-1]
 		}
 	}
-	s.hub.gathered += s.inFlight - inFlight
+	s.hub.coalesced += s.inFlight - inFlight
 	return used
 }
 

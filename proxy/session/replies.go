@@ -8,6 +8,8 @@ import (
 
 const (
 	maxSpareSlots = 8192
+	// keptNotes is the most that a spare slot has room for.
+	keptNotes = 4
 	// stagedBytes of replies may wait, for a tick at most, for the rest of their pipeline.
 	stagedBytes = 16 << 10
 	// sampleEvery is how many round trips there are to one latency sample.
@@ -44,17 +46,16 @@ func (h *Hub) recycle(sl *slot) {
 		}
 	}
 	w := &sl.write
-	if w.series != nil {
-		series.Put(w.series)
-		w.series, w.notes = nil, w.own
+	if sl.kind == writing {
+		w.endSeries()
 	}
-	if h.spare >= maxSpareSlots || cap(sl.out)+cap(sl.got)+cap(sl.request)+cap(w.keys)+cap(w.plain) > 4096 || cap(w.notes) > 4 {
+	if h.spare >= maxSpareSlots || cap(sl.out)+cap(sl.got)+cap(sl.request)+cap(w.keys)+cap(w.plain) > 4096 || cap(w.notes) > keptNotes {
 		return
 	}
 	if sl.kind == writing {
 		// prepare sets the rest.
 		w.notes, w.keys, w.plain = w.notes[:0], w.keys[:0], w.plain[:0]
-		w.source, w.taken, w.writeReply, w.serial, w.answered = keySpan{}, addedTTL{}, writeReply{}, false, 0
+		w.source, w.taken, w.writeReply = keySpan{}, addedTTL{}, writeReply{}
 	}
 	sl.progress = progress{}
 	sl.out, sl.got, sl.request = sl.out[:0], sl.got[:0], sl.request[:0]
@@ -207,6 +208,9 @@ func (s *Session) release() {
 		}
 		if !sl.done || sl.lost {
 			return
+		}
+		if sl.kind == writing {
+			s.slots -= sl.write.answered
 		}
 		s.slots, s.inFlight, s.earned = s.slots-1, s.inFlight-sl.commands, min(s.earned+sl.commands, s.share())
 		if s.first = sl.next; s.first == nil {

@@ -2,15 +2,12 @@ package session
 
 import (
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/keybound/keybound/internal/command"
 	"github.com/keybound/keybound/internal/repair"
-	"github.com/keybound/keybound/internal/resp"
 	"github.com/keybound/keybound/policy"
 	"github.com/keybound/keybound/proxy/observe"
-	"github.com/keybound/keybound/proxy/upstream"
 )
 
 // write is what a slot keeps of a command that has verdicts.
@@ -30,17 +27,10 @@ type write struct {
 	takenFrom uint64
 	// plain is a wrapped write as its client sent it.
 	plain []byte
-	// serial says that each note is a command of its own. answered counts those that have had their reply.
-	serial   bool
-	answered int
-	// series is where the notes of a long one lie, in place of own.
-	series *[runLength]note
-	own    []note
 
+	series
 	writeReply
 }
-
-var series = sync.Pool{New: func() any { return new([runLength]note) }}
 
 // note is one verdict on its way to becoming an event.
 type note struct {
@@ -56,18 +46,7 @@ func (w *write) keep(key []byte) keySpan {
 	return keySpan{len(w.keys) - len(key), len(w.keys)}
 }
 
-// current is the notes of the command whose reply is being read.
-func (w *write) current() []note {
-	if w.serial {
-		return w.notes[w.answered:][:1]
-	}
-	return w.notes
-}
-
 func (w *write) key(span keySpan) []byte { return w.keys[span.start:span.end] }
-
-// roomOutcome is the answer to the room checks of the command that waited for them.
-type roomOutcome struct{ full *repair.RoomCheck }
 
 // write sends a call that has verdicts, with its repair. It returns false if the call must wait.
 func (s *Session) write(call *policy.Call, raw []byte) bool {
@@ -118,35 +97,6 @@ func (s *Session) write(call *policy.Call, raw []byte) bool {
 		sl.lookBehind()
 	}
 	return true
-}
-
-// sendInSeries sends a write that goes without a script. A pipeline's writes of one kind share a slot.
-func (s *Session) sendInSeries(link *upstream.Link, call *policy.Call, raw []byte, plan repair.Plan) {
-	h, sl := s.hub, s.last
-	if plan.Inline != 0 {
-		h.compiled = plan.AppendWrite(h.compiled[:0], call)
-		raw = h.compiled
-	}
-	if sl == nil || !link.EndsWith(sl) || !sl.write.takes(call, plan, h) || sl.mute || s.repliesOff || s.skipReply {
-		sl = s.oweFor(call, writing, link)
-		sl.prepare(call, raw, plan, &repair.Situation{}, h.policy)
-		sl.write.serial = true
-		sl.send(link, raw)
-		return
-	}
-	if w := &sl.write; len(w.notes) == cap(w.notes) {
-		w.series, w.own = series.Get().(*[runLength]note), w.notes
-		w.notes = append(w.series[:0], w.notes...)
-	}
-	sl.addNote(call, &call.Verdicts[0])
-	sl.frames, sl.commands, s.inFlight = sl.frames+1, sl.commands+1, s.inFlight+1
-	link.Send(raw, nil)
-}
-
-// takes reports whether a series can go on with the call. Only its last write may have taken an added TTL.
-func (w *write) takes(call *policy.Call, plan repair.Plan, h *Hub) bool {
-	return w.serial && len(w.notes) < runLength && w.spec == call.Spec && w.sentAt == h.now && w.db == call.DB &&
-		w.plan.Inline == plan.Inline && w.plan.Late == plan.Late && w.policy == h.policy && w.taken == addedTTL{}
 }
 
 // plan chooses how a call is sent. It is not ready until the client's rights are
@@ -238,32 +188,4 @@ func (sl *slot) addNote(call *policy.Call, v *policy.Verdict) {
 		// What follows, in this transaction or on any connection, must meet the writer's own TTL.
 		w.takenFrom, w.taken = hash, s.hub.added.forget(hash)
 	}
-}
-
-// checkRoom asks Redis whether the calls' keys have room. known is false until it has answered.
-func (s *Session) checkRoom(calls []policy.Call, atOnce bool) (refusal policy.Refusal, known bool) {
-	if s.room != nil {
-		if full := s.room.full; full != nil {
-			s.room = nil
-			return policy.Refusal{Kind: full.Verdict.Room.Kind, Rule: full.Verdict.Rule}, true
-		}
-		return refusal, true
-	}
-	checks := repair.RoomChecks(calls, atOnce)
-	if len(checks) == 0 || !s.idle() {
-		return refusal, len(checks) == 0
-	}
-	outcome := &roomOutcome{}
-	s.room = outcome
-	for _, check := range checks {
-		link, place := s.ownLinkFor(check.Key)
-		sl := s.ask(func(reply resp.Reply) {
-			if !reply.Failed() && repair.Did(reply.Elements()[0].Number()) == repair.NoRoom {
-				outcome.full = check
-			}
-		})
-		sl.at = place
-		sl.send(link, s.hub.compiler.AppendRoomCheck(nil, check, s.login.DB))
-	}
-	return refusal, false
 }
