@@ -48,7 +48,7 @@ func (s *epollSocket) ready(events uint32) {
 		return
 	}
 	buffer := s.loop.buffer
-	if spare := s.port.In.Spare(); len(spare) > len(buffer)/4 {
+	if spare := s.port.In.Spare(); len(spare) > len(buffer)/2 {
 		buffer = spare
 	}
 	n, errno := transfer(unix.SYS_RECVFROM, s.fd, buffer, 0)

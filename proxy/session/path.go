@@ -23,9 +23,11 @@ const (
 )
 
 const (
+	// trainBytes behind a command would hold up a shared link, since Redis reads 16 KiB from each connection in turn.
+	trainBytes = 32 << 10
 	// bulkBytes is the size from which a command or a client's unread replies would hold up a shared link.
 	bulkBytes = 128 << 10
-	// bulkFor is how long a client that read in bulk then stays on its own connection.
+	// bulkFor is how long a client that sent or read in bulk then stays on its own connection.
 	bulkFor = time.Second
 	// share is the most commands that one client has in flight on shared links.
 	share = 64

@@ -73,6 +73,9 @@ func (h *Hub) Accept(socket wire.Socket, local, remote string) *wire.Port {
 
 // Receive takes bytes from the client.
 func (s *Session) Receive(p []byte) {
+	if len(p) >= trainBytes {
+		p = s.topUp(p)
+	}
 	switch {
 	case s.deaf:
 		return
@@ -89,6 +92,25 @@ func (s *Session) Receive(p []byte) {
 		}
 	}
 	s.settle()
+}
+
+// topUp ends the command that was cut short with the start of p, so that the rest
+// need not be copied behind it. It returns that rest.
+func (s *Session) topUp(p []byte) []byte {
+	// A few short words may follow the long one that the parser waits for.
+	const options = 256
+	in := &s.port.In
+	taken := max(s.parser.Needs()-in.Len(), 0) + options
+	if in.Len() == 0 || s.stalled || s.deaf || taken >= len(p) || in.Holds(p) {
+		return p
+	}
+	in.Write(p[:taken])
+	if in.Discard(s.advance(in.Bytes())); s.stalled || in.Len() > taken {
+		return p[taken:]
+	}
+	taken -= in.Len()
+	in.Reset()
+	return p[taken:]
 }
 
 // Sent lets replies flow again once the client has read enough.

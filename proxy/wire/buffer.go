@@ -57,6 +57,9 @@ func (b *Buffer) Reserve(n int) {
 // Spare is the room after the queue's end. Writing bytes that lie there copies nothing.
 func (b *Buffer) Spare() []byte { return b.data[len(b.data):cap(b.data)] }
 
+// Holds reports whether p was read into the spare room.
+func (b *Buffer) Holds(p []byte) bool { return len(b.Spare()) > 0 && &b.Spare()[0] == &p[0] }
+
 // Discard drops n bytes from the front.
 func (b *Buffer) Discard(n int) {
 	if b.read += n; b.read == len(b.data) {

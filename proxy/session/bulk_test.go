@@ -1,0 +1,53 @@
+package session_test
+
+import (
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/keybound/keybound/internal/redistest"
+	"github.com/keybound/keybound/proxy/session"
+)
+
+func TestLargeCommandsReachRedisWholeWhereverTheyAreCut(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 200 {
+		var commands []string
+		for range 12 {
+			value := strings.Repeat("v", []int{1, 250, 40_000, 70_000}[random.IntN(4)]+random.IntN(20))
+			commands = append(commands, []string{
+				redistest.Encode("SET", "cache:1", value, "EX", "10"),
+				redistest.Encode("ECHO", value),
+				redistest.Encode("RPUSH", "other", value, value, value),
+				redistest.Encode("SELECT", "0"),
+			}[random.IntN(4)])
+		}
+		client, own := newRig(t, session.Never).connect()
+		pipeline := strings.Join(commands, "")
+		for rest := pipeline; rest != ""; {
+			piece := min(len(rest), []int{1, 32 << 10, 100_000}[random.IntN(3)]+random.IntN(300))
+			client.say(rest[:piece])
+			rest = rest[piece:]
+		}
+		// Each SELECT holds back what follows it until it is answered.
+		for range commands {
+			own.say("+OK\r\n")
+		}
+		if string(own.got) != pipeline {
+			t.Fatalf("Redis got %d bytes, which are not the %d that were sent", len(own.got), len(pipeline))
+		}
+	}
+}
+
+func TestALongTrainOfCommandsTakesTheClientsOwnLink(t *testing.T) {
+	r := newRig(t, session.Always)
+	client, own := r.connect()
+	shared := r.share(own, client)
+	large := redistest.Encode("ECHO", strings.Repeat("v", 40_000))
+	client.say(large)
+	shared.expectBytes(large)
+	shared.say(":1\r\n")
+	client.say(large + large)
+	own.expectBytes(large + large)
+	shared.expect()
+}
