@@ -201,7 +201,9 @@ func (r *rig) repaired(client *observe.Client, line string) observe.Event {
 // tell hands the events over as one batch.
 func add(batch *observe.Batch, e *observe.Event) {
 	added := batch.Next(e.Key)
-	*added, added.Key = *e, added.Key
+	key := added.Key
+	*added = *e
+	added.Key = key
 }
 
 func (r *rig) tell(events ...observe.Event) { r.tellAt(time.Now(), events...) }
