@@ -48,6 +48,8 @@ type clusterState struct {
 	detours   []*slot
 	detouring bool
 	caching   []byte
+	// deals counts those in flight.
+	deals int
 	// resetting says that a RESET is in flight.
 	resetting bool
 	// hearsAll says that the client listens to every primary, for keyspace events or invalidations.

@@ -24,15 +24,23 @@ func TestAShardSubscriptionIsNotFollowedPastAReset(t *testing.T) {
 	client.expectBytes(subscribed + "+RESET\r\n")
 }
 
-func TestALinkThatIsLostUnderARunOfReadsEndsTheConversation(t *testing.T) {
+func TestASlowOrLostNodeHoldsUpNoEarlierReply(t *testing.T) {
 	r := newClusterRig(t, session.Always)
 	client, own := r.connect()
 	shared := r.share(own, client)
-	client.say(redistest.Encode("GET", "a") + redistest.Encode("GET", "b"))
-	shared.expect("GET a", "GET b")
-	shared.say(":1\r\n")
+	client.say("GET earn\r\n")
+	shared.expect("GET earn")
+	shared.say(":0\r\n")
+	client.expectBytes(":0\r\n")
+	client.say(redistest.Encode("GET", "a") + redistest.Encode("GET", "b") + redistest.Encode("GET", "c"))
+	shared.expect("GET a", "GET b", "GET c")
+	shared.say(":1\r\n$1\r\n")
+	client.expectBytes("")
+	r.hub.Skip(session.TickEvery)
+	client.expectBytes(":1\r\n")
+	shared.say("b\r\n")
 	shared.hangUp()
-	if client.expectBytes(""); client.State() != wire.HalfClosed {
+	if client.expectBytes("$1\r\nb\r\n"); client.State() != wire.HalfClosed {
 		t.Errorf("the client's state is %v", client.State())
 	}
 }

@@ -11,13 +11,15 @@ import (
 )
 
 // deal is a run of reads that share a slot, handed out to the nodes of a cluster.
-// Their replies are held until all have come, so it is only for a client whose
-// replies have been small, and who gets no pushes between them.
+// Their replies are held until all have come, or for a tick or two, so it is only
+// for a client whose replies have been small, and who gets no pushes between them.
 type deal struct {
 	slot  *slot
 	hands []hand
 	// order holds, for each read, the hand that has it.
 	order []uint8
+	// given counts the replies that have been taken from the hands.
+	given int
 	// reads is the run as its client sent it, and later its replies.
 	reads []byte
 	// strays has the reads that follow a redirect, by their place in the run.
@@ -81,6 +83,8 @@ func (s *Session) dealReads(input []byte) (used int) {
 	sl.deal, sl.holds, sl.commands = d, len(d.hands), len(d.order)
 	d.slot, d.reads = sl, append(d.reads[:0], input[:used]...)
 	h.counted, s.inFlight = true, s.inFlight+sl.commands-1
+	c.deals++
+	s.wakeAtTick()
 	for i := range d.hands {
 		d.hands[i].link.Used = h.now
 		d.hands[i].link.Send(nil, &d.hands[i])
@@ -104,18 +108,40 @@ func (d *deal) addHand(link *upstream.Link) uint8 {
 	return uint8(len(d.hands))
 }
 
-// merge hands on the replies in the order of their reads.
-func (d *deal) merge() {
-	all := d.reads[:0]
-	for position, i := range d.order {
-		from := &d.hands[i]
+// appendReady takes replies in the order of their reads, up to the first that has not come.
+func (d *deal) appendReady(dst []byte) []byte {
+	for ; d.given < len(d.order); d.given++ {
+		from := &d.hands[d.order[d.given]]
 		size, _ := resp.Whole(from.replies[from.merged:], 1)
 		reply := from.replies[from.merged:][:size]
-		if from.merged += size; d.strays != nil && d.strays[position] != nil {
-			reply = d.strays[position].out
+		if d.strays != nil && d.strays[d.given] != nil {
+			if !d.strays[d.given].done {
+				break
+			}
+			reply = d.strays[d.given].out
 		}
-		all = append(all, reply...)
+		if size == 0 {
+			break
+		}
+		dst, from.merged = append(dst, reply...), from.merged+size
 	}
+	return dst
+}
+
+// tendDeals keeps a slow node from holding up the replies that come before its own.
+func (s *Session) tendDeals() {
+	if s.cluster.deals == 0 {
+		return
+	}
+	if sl := s.first; sl.deal != nil && s.hub.now-sl.turn >= TickEvery {
+		s.port.Write(sl.deal.appendReady(nil))
+	}
+	s.wakeAtTick()
+}
+
+// merge hands on the replies once all have come.
+func (d *deal) merge() {
+	all := d.appendReady(d.reads[:0])
 	sl := d.slot
 	sl.emit(all)
 	if len(all) <= bulkBytes {
@@ -123,6 +149,7 @@ func (d *deal) merge() {
 		deals.Put(d)
 	}
 	sl.deal = nil
+	sl.s.cluster.deals--
 	sl.complete()
 }
 
@@ -168,5 +195,9 @@ func (h *hand) Data(p []byte) { h.replies = append(h.replies, p...) }
 // End counts the current reply.
 func (h *hand) End() (done bool) { return h.Pass(nil, 1) }
 
-// Lost ends the conversation. The link was ready, so the reads may have left.
-func (h *hand) Lost(bool) { h.deal.slot.Lost(true) }
+// Lost ends the conversation after the replies that are ready. The link was ready too, so the reads may have left.
+func (h *hand) Lost(bool) {
+	sl := h.deal.slot
+	sl.out = h.deal.appendReady(sl.out)
+	sl.Lost(true)
+}

@@ -101,7 +101,7 @@ func (s *Session) retry() {
 	}
 	sl := c.detours[0]
 	if s.hub.now < sl.detour.notBefore {
-		s.hub.timed[s] = struct{}{}
+		s.wakeAtTick()
 		return
 	}
 	addr := sl.detour.addr

@@ -59,7 +59,7 @@ type Hub struct {
 	// woken holds the sessions that have something to go on with.
 	woken []*Session
 	// timed holds those that wait for time to pass.
-	timed map[*Session]struct{}
+	timed []*Session
 
 	// now, policy and routes hold for one turn.
 	now    time.Duration
@@ -92,7 +92,7 @@ type Hub struct {
 
 // NewHub returns a hub whose links are dialled by the given function.
 func NewHub(common *Common, dial func(*wire.Port) wire.Socket) *Hub {
-	h := &Hub{Common: common, sessions: map[*Session]struct{}{}, timed: map[*Session]struct{}{}}
+	h := &Hub{Common: common, sessions: map[*Session]struct{}{}}
 	h.board.Dial = dial
 	h.pool = upstream.NewPool(&h.board)
 	h.newBatch()
@@ -150,11 +150,13 @@ func (h *Hub) tick() {
 	h.crowd.tick()
 	h.pool.Tend(h.now)
 	h.added.expire(h.now)
-	for s := range h.timed {
-		delete(h.timed, s)
+	for _, s := range h.timed {
+		s.timed = false
 		s.port.Write(nil)
 		s.wake()
 	}
+	clear(h.timed)
+	h.timed = h.timed[:0]
 	h.handOver()
 	h.run.shrink()
 	if cap(h.compiled) > bulkBytes {

@@ -152,9 +152,7 @@ func (s *Session) output(p []byte) {
 	sl.begun, s.busyAt = true, s.hub.now
 	if next := sl.next; s.cluster != nil && s.sharing && next != nil && next.turn == sl.turn && s.port.Pending()+len(p) < stagedBytes {
 		// The rest of the pipeline is due from other nodes, and one write costs less than several.
-		if s.port.Pending() == 0 {
-			s.hub.timed[s] = struct{}{}
-		}
+		s.wakeAtTick()
 		s.port.Stage(p)
 		return
 	}

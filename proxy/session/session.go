@@ -50,9 +50,9 @@ type Session struct {
 	// eof: the client has sent all. deaf: no more of its commands are taken.
 	eof, deaf, draining bool
 	// finished: nothing more is written, and the port closes by lingerUntil.
-	finished    bool
-	lingerUntil time.Duration
-	woken       bool
+	finished     bool
+	lingerUntil  time.Duration
+	woken, timed bool
 }
 
 // Accept starts the conversation of a new client, and returns its port.
@@ -133,10 +133,18 @@ func (s *Session) wake() {
 	}
 }
 
+func (s *Session) wakeAtTick() {
+	if !s.timed {
+		s.timed = true
+		s.hub.timed = append(s.hub.timed, s)
+	}
+}
+
 // resume goes on with what waited for a reply or for time.
 func (s *Session) resume() {
 	if s.cluster != nil && !s.finished {
 		s.retry()
+		s.tendDeals()
 	}
 	s.pollAgain()
 	if s.stalled && s.idle() && !s.deaf {
@@ -202,7 +210,7 @@ func (s *Session) outlast() {
 	if s.cluster == nil && len(s.own) > 0 && !s.sharing && !s.stalled && s.owing == 0 && silence > 4*TickEvery {
 		s.own[0].Port.Advance(wire.HalfClosed)
 	}
-	s.hub.timed[s] = struct{}{}
+	s.wakeAtTick()
 }
 
 // finish closes the links, and the client's connection once it has its replies.
@@ -231,7 +239,7 @@ func (s *Session) linger() {
 		if s.lingerUntil == 0 {
 			s.lingerUntil = s.hub.now + lingerFor
 		}
-		s.hub.timed[s] = struct{}{}
+		s.wakeAtTick()
 	}
 }
 

@@ -95,7 +95,8 @@ func (s *Session) poll(p *poll) {
 			p.part.emit(answer)
 			p.part.complete()
 		} else {
-			p.next, s.polls, s.hub.timed[s] = s.hub.now+TickEvery/2, append(s.polls, p), struct{}{}
+			p.next, s.polls = s.hub.now+TickEvery/2, append(s.polls, p)
+			s.wakeAtTick()
 		}
 		return nil
 	}
@@ -121,7 +122,8 @@ func (s *Session) pollAgain() {
 		case s.hub.now >= p.next:
 			s.poll(p)
 		default:
-			s.polls, s.hub.timed[s] = append(s.polls, p), struct{}{}
+			s.polls = append(s.polls, p)
+			s.wakeAtTick()
 		}
 	}
 }
