@@ -13,8 +13,8 @@ import (
 // bundler collects the wrapped writes that follow one another on a link, whoever
 // sent them, until anything else is sent there or the hub writes to the servers.
 type bundler struct {
-	compiler repair.Compiler
-	script   repair.Bundle
+	script repair.Bundle
+	// compiled is not the hub's, which may hold the very command that makes a link seal.
 	compiled []byte
 	// open is nil while there are none.
 	open *bundle
@@ -34,9 +34,10 @@ var bundles = sync.Pool{New: func() any { return new(bundle) }}
 
 // add sends the slot's write on its link.
 func (b *bundler) add(sl *slot, call *policy.Call, plan repair.Plan, at *repair.Situation) {
-	if b.open == nil || b.open.slots[0].link != sl.link || !b.compiler.Join(&b.script, call, plan, at) {
+	compiler := &sl.s.hub.compiler
+	if b.open == nil || b.open.slots[0].link != sl.link || !compiler.Join(&b.script, call, plan, at) {
 		b.Seal()
-		b.compiler.Join(&b.script, call, plan, at)
+		compiler.Join(&b.script, call, plan, at)
 		b.open, sl.link.Unsent = bundles.Get().(*bundle), b
 	}
 	b.open.slots = append(b.open.slots, sl)

@@ -100,14 +100,18 @@ func (s *Session) clusterPath(at *place, shareable bool) *upstream.Link {
 		(!keyless && !c.admit(at)) || (keyless && s.owing > 0) {
 		return nil
 	}
+	node := uint16(route.NoOwner)
+	if !keyless {
+		node = c.routes.OwnerOf(at.slot)
+	}
 	var link *upstream.Link
-	if keyless || c.routes.OwnerOf(at.slot) == route.NoOwner {
+	if node == route.NoOwner {
 		if !s.idle() && (s.sharing || !keyless) {
 			return nil
 		}
 		s.sharing, s.busyAt = false, s.hub.now
 		link = s.ownLink(s.home()).Link
-	} else if link = s.path(int(c.routes.OwnerOf(at.slot)), shareable); link == nil {
+	} else if link = s.path(int(node), shareable); link == nil {
 		return nil
 	}
 	if at.many {
