@@ -75,8 +75,8 @@ func tellings() (all []telling) {
 type stage struct {
 	*redistest.Server
 	direct *redistest.Raw
-	// words replaces what no story can spell: a DUMP of the string "5", and the
-	// port of a primary that never answers.
+	// words replaces what no story can spell: a DUMP of the string "5", the
+	// port of a primary that never answers, and a value that is heavy for a script.
 	words map[string]string
 }
 
@@ -91,7 +91,7 @@ func newStage(t *testing.T, binary string, args ...string) *stage {
 	direct.Do("SET", "k", "5")
 	_, dumped, _ := strings.Cut(strings.TrimSuffix(direct.Do("DUMP", "k"), "\r\n"), "\r\n")
 	_, port, _ := net.SplitHostPort(silent.Addr().String())
-	return &stage{server, direct, map[string]string{"DUMPED": dumped, "SILENT": port, `""`: ""}}
+	return &stage{server, direct, map[string]string{"DUMPED": dumped, "SILENT": port, "HEAVY": strings.Repeat("v", 20<<10), `""`: ""}}
 }
 
 // on gives the stage to a subtest.

@@ -13,8 +13,7 @@ type Effect struct {
 	// End is the end of a list that a push uses.
 	End End
 	// Sure says that this call, once Redis has admitted it, can fail or lose only
-	// because the key has another type. It is worked out only for a Write of over
-	// ManyWords words, or whose reply is Inexact.
+	// because the key has another type. For a zset or a stream, it is worked out only past ManyWords.
 	Sure bool
 	// TakesPX says that appending "PX n" gives the write an expiry (SET).
 	TakesPX bool

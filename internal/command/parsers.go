@@ -64,7 +64,7 @@ func elements(first int, e Effect) parser {
 			e.Members = e.Values
 		}
 		// An array can run out of indexes.
-		e.Sure = many(args) && e.Applied == Always && e.Type != Array
+		e.Sure = e.Applied == Always && e.Type != Array
 		return dst
 	}
 }

@@ -61,7 +61,7 @@ func hset(applied Test) parser {
 			return dst
 		}
 		e := setFields(span(2, len(args), 2), applied)
-		e.Sure = many(args)
+		e.Sure = applied == Always
 		return append(dst, e)
 	}
 }
@@ -80,7 +80,7 @@ func hsetex(dst []Effect, args [][]byte) []Effect {
 	// the documented order with an everyday expiry is sure to be accepted.
 	const farExpiry = 1 << 35
 	optionWords := int(o.fields.First) - 4
-	e.Sure = many(args) && int(o.fields.Limit) == len(args) && o.expiry.Value < farExpiry &&
+	e.Sure = int(o.fields.Limit) == len(args) && o.expiry.Value < farExpiry &&
 		(optionWords == 0 || optionWords == 1 && o.has(optKeepTTL) || optionWords == 2 && e.Fields)
 	return append(dst, e)
 }

@@ -20,7 +20,7 @@ var stringRows = []Spec{
 	change("GETDEL", 2, firstKey, does(attempt(NotNull))),
 	change("GETEX", -2, firstKey, getexGrammar.getsAndExpires(Effect{Type: String, Applied: NotNull})),
 	read("GETRANGE", 4, firstKey),
-	grow("GETSET", 3, firstKey, does(replace)),
+	grow("GETSET", 3, firstKey, does(replace.sure())),
 	grow("INCR", 2, firstKey, does(edit)).replies(Counter),
 	grow("INCRBY", 3, firstKey, ifInteger(2, does(edit))).replies(Counter),
 	grow("INCRBYFLOAT", 3, firstKey, ifFloat(2, does(edit))),
@@ -136,7 +136,7 @@ func msetex(dst []Effect, args [][]byte) []Effect {
 }
 
 func setPairs(dst []Effect, args [][]byte, keys Span, e Effect) []Effect {
-	e.Sure = many(args) && e.Applied == Always
+	e.Sure = e.Applied == Always
 	for key := int(keys.First); key < int(keys.Limit); key += 2 {
 		dst = append(dst, e.on(key).valued(key+1))
 	}

@@ -102,7 +102,7 @@ func (e *Explanation) compile(call *policy.Call) {
 	var repairs []byte
 	for i := range call.Verdicts {
 		v := &call.Verdicts[i]
-		for _, step := range compiler.Steps(call.Words[v.Key], v, plan) {
+		for _, step := range compiler.Steps(call.Spec, call.Words[v.Key], v, plan) {
 			repairs = append(repairs, step.Command...)
 		}
 	}

@@ -112,13 +112,14 @@ func trimCommand(intent *policy.Intent) (name string, first, last int64) {
 }
 
 // guard appends a whole script that repairs KEYS[1], if it has the intent's type.
-func (l *lua) guard(intent *policy.Intent) {
+// bareField says that the write has left a hash field without a TTL.
+func (l *lua) guard(intent *policy.Intent, bareField bool) {
 	l.code("local c,k,d=redis.pcall,KEYS[1],0 ")
 	if intent.Type != command.AnyType {
 		l.word([]byte(intent.Type.String()))
-		l.code(l.refer("if c('TYPE',k).ok~=? then return 0 end "))
+		l.code(l.refer("local t=c('TYPE',k)if t.ok~=? then return t.err and 64 or 0 end "))
 	}
-	l.expire(intent, mayBeHash(intent.Type))
+	l.expire(intent, mayBeHash(intent.Type) && !bareField)
 	l.trim(intent, false)
 	l.code("return d")
 }
@@ -132,7 +133,7 @@ type Script struct {
 // Guard returns a script that looks at the key and repairs it in one atomic
 // step. It answers the Did bits.
 func Guard(key []byte, intent policy.Intent) Script {
-	words := resp.Decode(new(Compiler).appendGuard(nil, key, &intent))[0].Words
+	words := resp.Decode(new(Compiler).appendGuard(nil, key, &intent, false))[0].Words
 	script := Script{Source: string(words[1]), Keys: []string{string(key)}}
 	for _, arg := range words[4:] {
 		script.Args = append(script.Args, string(arg))
@@ -140,8 +141,8 @@ func Guard(key []byte, intent policy.Intent) Script {
 	return script
 }
 
-func (c *Compiler) appendGuard(dst, key []byte, intent *policy.Intent) []byte {
+func (c *Compiler) appendGuard(dst, key []byte, intent *policy.Intent, bareField bool) []byte {
 	c.lua.reset()
-	c.lua.guard(intent)
+	c.lua.guard(intent, bareField)
 	return c.lua.appendEval(dst, [][]byte{key}, []int32{0}, 0)
 }

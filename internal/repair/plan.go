@@ -21,8 +21,8 @@ const (
 	Native Way = iota
 	// Wrapped sends one script that runs the write, then the repair if the write applied.
 	Wrapped
-	// Guarded sends the write and a guard script in one transaction. It is for
-	// writes that Lua cannot carry and that can fail only on the key's type.
+	// Guarded sends the write and a guard script in one transaction. It is for writes
+	// that can fail only on the key's type, and that Lua cannot carry, or only slowly.
 	Guarded
 	// Behind sends the repair once the write has answered.
 	Behind
@@ -34,6 +34,8 @@ type Situation struct {
 	InTransaction bool
 	// Watching rules out a transaction of keybound's own, which would end the WATCH.
 	Watching bool
+	// Pinned says that Redis may track what the client reads, which a guard does.
+	Pinned bool
 	// Added is the TTL that keybound has just added to the key whose TTL the command reads.
 	Added Window
 	Now   time.Time
@@ -60,7 +62,7 @@ func Choose(call *policy.Call, at *Situation) (plan Plan) {
 		plan.Inline, plan.expiry = inline(&call.Verdicts[0], at.Now)
 	}
 	alters := at.Added != Window{}
-	sure := !alters
+	sure, roomy := !alters, true
 	for i := range call.Verdicts {
 		v := &call.Verdicts[i]
 		if plan.Inline != 0 {
@@ -69,12 +71,13 @@ func Choose(call *policy.Call, at *Situation) (plan Plan) {
 			v = &rest
 		}
 		if v.Alters() {
-			alters, sure = true, sure && v.Sure && v.Carry == 0
+			alters, sure, roomy = true, sure && v.Sure && v.Carry == 0, roomy && v.Room.Kind == 0
 		}
 		if v.Suspect != 0 && v.Mode != policy.Audit && v.Rule != nil && v.Rule.Deferred {
 			plan.Late = observe.Deferred
 		}
 	}
+	guardable := sure && at.Rights&mayType != 0 && (at.InTransaction || (!at.Watching && at.Rights&mayTransact != 0))
 	switch {
 	case !alters:
 	case call.Verdicts[0].Op == command.Script:
@@ -83,9 +86,11 @@ func Choose(call *policy.Call, at *Situation) (plan Plan) {
 		plan.Way, plan.Late = Behind, observe.BlockingMove
 	case !at.Rights.Suffice(call.Spec):
 		plan.Way, plan.Late = Behind, observe.NoRights
+	case guardable && roomy && !at.Pinned && heavy(call):
+		plan.Way = Guarded
 	case len(call.Words) <= command.ManyWords && call.Spec.Reply != command.Inexact:
 		plan.Way = Wrapped
-	case sure && (at.InTransaction || (!at.Watching && at.Rights&mayTransact != 0)):
+	case guardable:
 		plan.Way = Guarded
 	default:
 		plan.Way, plan.Late = Behind, observe.Unwrappable
@@ -93,9 +98,23 @@ func Choose(call *policy.Call, at *Situation) (plan Plan) {
 	return plan
 }
 
+// heavyBytes for each key cost Redis more in Lua, which copies and hashes them, than a guard does.
+const heavyBytes = 4 << 10
+
+func heavy(call *policy.Call) bool {
+	size := 0
+	for _, word := range call.Words {
+		size += len(word)
+	}
+	return size >= heavyBytes*len(call.Verdicts)
+}
+
+// Scripted reports whether a script lands the repair with the write.
+func (p Plan) Scripted() bool { return p.Way == Wrapped || p.Way == Guarded }
+
 // NeedsRights reports whether a plan made for AllRights would change without them.
 func (p Plan) NeedsRights() bool {
-	return p.Way == Wrapped || p.Way == Guarded || p.Late == observe.Unwrappable
+	return p.Scripted() || p.Late == observe.Unwrappable
 }
 
 // inline finds the repair that the write can carry in its own words.

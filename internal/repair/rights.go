@@ -20,15 +20,16 @@ const (
 	mayGetField Rights = 8
 	// OnAnyKey says that the rights do not depend on the key.
 	OnAnyKey Rights = 16
+	mayType  Rights = 32
 
-	AllRights = mayScript | mayTransact | mayGet | mayGetField
+	AllRights = mayScript | mayTransact | mayGet | mayGetField | mayType
 )
 
 // The embedded Redis of the demo has no ACL, and so no acl_check_cmd.
-const luaRights = "local a,k,any=redis.acl_check_cmd,KEYS[1],'\\1keybound\\2' if not a then return 31 end " +
+const luaRights = "local a,k,any=redis.acl_check_cmd,KEYS[1],'\\1keybound\\2' if not a then return 63 end " +
 	"local function may(n,...)local ok,yes=pcall(a,...)return ok and yes and n or 0 end " +
 	"return may(1,unpack(ARGV))*may(1,'PEXPIRE',k,'1')+may(1,'MULTI')*may(2,'EXEC')+may(4,'GET',k)+may(8,'HGET',k,'f')" +
-	"+may(16,'EVAL','','1',any)*may(1,'PEXPIRE',any,'1')"
+	"+may(32,'TYPE',k)+may(16,'EVAL','','1',any)*may(1,'PEXPIRE',any,'1')"
 
 // The probe shows Redis only as much of a command as its ACL looks at.
 const (

@@ -19,6 +19,8 @@ type Step struct {
 // Did reads the step's reply.
 func (s Step) Did(reply resp.Reply) Did {
 	switch {
+	case reply.Failed() && s.guard:
+		return Unexpired
 	case reply.Failed():
 	case s.guard:
 		return Did(reply.Number())
@@ -29,7 +31,7 @@ func (s Step) Did(reply resp.Reply) Did {
 }
 
 // Steps returns the commands that follow a write which is not Wrapped.
-func (c *Compiler) Steps(key []byte, v *policy.Verdict, plan Plan) []Step {
+func (c *Compiler) Steps(spec *command.Spec, key []byte, v *policy.Verdict, plan Plan) []Step {
 	intent := plan.Remaining(v)
 	switch {
 	case intent.Empty():
@@ -40,7 +42,7 @@ func (c *Compiler) Steps(key []byte, v *policy.Verdict, plan Plan) []Step {
 	case v.Op != command.Script:
 		return PlainSteps(key, &intent)
 	}
-	return []Step{{Command: c.appendGuard(nil, key, &intent), guard: true}}
+	return []Step{{Command: c.appendGuard(nil, key, &intent, spec.Flags&command.ClearsFieldTTLs != 0), guard: true}}
 }
 
 // PlainSteps returns commands that repair a key without a script.

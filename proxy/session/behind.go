@@ -72,7 +72,7 @@ func (sl *slot) repairBehind() {
 		if !w.applied(n) || n.Database != w.db {
 			continue
 		}
-		for _, step := range sl.s.hub.compiler.Steps(w.key(n.key), &n.Verdict, w.plan) {
+		for _, step := range sl.s.hub.compiler.Steps(w.spec, w.key(n.key), &n.Verdict, w.plan) {
 			sl.follow(step.Command, func(reply resp.Reply) { n.did |= step.Did(reply) })
 		}
 	}

@@ -180,7 +180,7 @@ func (h *hand) Begin(head resp.Reply) upstream.Extent {
 	s, read := d.slot.s, resp.Decode(d.reads)[position]
 	stray := s.hide(passing, d.slot)
 	stray.mute, stray.link, stray.at = false, h.link, s.locate(command.Lookup(read.Words), read.Words)
-	stray.request = append(stray.request, read.Raw...)
+	stray.request.Set(read.Raw)
 	if d.strays == nil {
 		d.strays = map[int]*slot{}
 	}

@@ -119,7 +119,7 @@ func (s *Session) retry() {
 	}
 	// Nothing new may overtake what was in flight before the detour.
 	c.detouring, s.barrier = true, !s.idle()
-	sl.send(link, sl.request)
+	sl.send(link, sl.request.Bytes())
 }
 
 func (s *Session) endDetour() {

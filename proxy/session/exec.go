@@ -5,6 +5,7 @@ import (
 
 	"github.com/tidwall/redcon"
 
+	"github.com/keybound/keybound/internal/repair"
 	"github.com/keybound/keybound/internal/resp"
 	"github.com/keybound/keybound/proxy/upstream"
 )
@@ -78,6 +79,10 @@ func (sl *slot) endExec() (done bool) {
 		return sl.redirectExec()
 	case reply[0] == resp.Array && len(resp.Head(reply)) == len(reply) && !reply.IsNull():
 		sl.openExec()
+	case x.bare && !x.loose && repair.Forbidden(x.outcome(reply)) && sl.mayResend() && (x.reason != nil || sl.next == nil):
+		// If only EXEC was refused, later scripts may have run.
+		sl.unguard()
+		return true
 	default:
 		sl.emit(x.queued)
 		sl.emit(x.outcome(reply))

@@ -63,7 +63,7 @@ func (s *Session) execute(p *policy.Policy, calls []policy.Call, raws [][]byte, 
 	if s.watch != nil && s.watch.broken {
 		return oneByOne, "EXECABORT Transaction discarded because a watched key moved to another node"
 	}
-	if !s.planAll(calls, repair.Situation{InTransaction: true}, p) {
+	if !s.planAll(calls, repair.Situation{InTransaction: true, Pinned: s.pinned}, p) {
 		return mustWait, ""
 	}
 
@@ -180,7 +180,7 @@ func (sl *slot) addElement(commands []byte, call *policy.Call, raw []byte, plann
 	w := &element.write
 	for i := range w.notes {
 		n := &w.notes[i]
-		for _, step := range s.hub.compiler.Steps(w.key(n.key), &n.Verdict, w.plan) {
+		for _, step := range s.hub.compiler.Steps(w.spec, w.key(n.key), &n.Verdict, w.plan) {
 			guard := sl.newElement(following)
 			guard.mute, guard.then = true, element.afterwards(func(reply resp.Reply) { n.did |= step.Did(reply) })
 			commands = append(commands, step.Command...)
@@ -200,6 +200,19 @@ func (sl *slot) newElement(kind slotKind) *slot {
 func (s *Session) sendGuarded(link *upstream.Link, at place, call *policy.Call, raw []byte, plan repair.Plan) {
 	sl := s.oweFor(call, executing, link)
 	sl.at, sl.link, sl.exec = at, link, &exec{told: 2, db: call.DB, bare: true}
-	commands := sl.addElement(slices.Clone(multiCommand), call, raw, &plannedCall{plan: plan}, s.hub.policy)
-	sl.send(link, append(commands, execCommand...))
+	if plan.Inline == 0 {
+		sl.write.plain.Set(raw)
+	}
+	h := s.hub
+	h.compiled = append(sl.addElement(append(h.compiled[:0], multiCommand...), call, raw, &plannedCall{plan: plan}, h.policy), execCommand...)
+	sl.send(link, h.compiled)
+}
+
+// unguard sends a guarded write again by itself, once Redis has turned its guard away.
+func (sl *slot) unguard() {
+	element, plain := sl.exec.elements[0], sl.write.plain
+	sl.kind, sl.exec = writing, nil
+	sl.write = element.write
+	sl.write.plain, sl.write.writeReply = plain, writeReply{}
+	sl.resend()
 }

@@ -49,16 +49,18 @@ func (h *Hub) recycle(sl *slot) {
 	if sl.kind == writing {
 		w.endSeries()
 	}
-	if h.spare >= maxSpareSlots || cap(sl.out)+cap(sl.got)+cap(sl.request)+cap(w.keys)+cap(w.plain) > 4096 || cap(w.notes) > keptNotes {
+	sl.request.Clear()
+	w.plain.Clear()
+	if h.spare >= maxSpareSlots || cap(sl.out)+cap(sl.got)+cap(sl.request.Bytes())+cap(w.keys)+cap(w.plain.Bytes()) > 4096 || cap(w.notes) > keptNotes {
 		return
 	}
 	if sl.kind == writing {
 		// prepare sets the rest.
-		w.notes, w.keys, w.plain = w.notes[:0], w.keys[:0], w.plain[:0]
+		w.notes, w.keys = w.notes[:0], w.keys[:0]
 		w.source, w.taken, w.writeReply = keySpan{}, addedTTL{}, writeReply{}
 	}
 	sl.progress = progress{}
-	sl.out, sl.got, sl.request = sl.out[:0], sl.got[:0], sl.request[:0]
+	sl.out, sl.got = sl.out[:0], sl.got[:0]
 	sl.next, h.free = h.free, sl
 	h.spare++
 }

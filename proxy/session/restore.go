@@ -106,12 +106,12 @@ func (sl *slot) endWrite() (done bool) {
 // has lost the right to run, without overtaking a later command.
 func (sl *slot) mayResend() bool {
 	sl.s.hub.rights.forget()
-	if len(sl.write.plain) == 0 || sl.link.Dead() {
+	if len(sl.write.plain.Bytes()) == 0 || sl.link.Dead() {
 		return false
 	}
 	// Later scripts will be turned away too, and are then sent again in their order.
 	for later := sl.next; later != nil; later = later.next {
-		if len(later.write.plain) == 0 {
+		if len(later.write.plain.Bytes()) == 0 {
 			return false
 		}
 	}
@@ -122,7 +122,7 @@ func (sl *slot) resend() {
 	s, w := sl.s, &sl.write
 	w.stage, w.plan.Way, w.plan.Late, w.lifted = atStart, repair.Behind, observe.NoRights, 0
 	s.barrier = true
-	sl.send(sl.link, w.plain)
+	sl.send(sl.link, w.plain.Bytes())
 }
 
 // applied reports whether the reply shows that the effect took place.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/keybound/keybound/internal/resp"
 	"github.com/keybound/keybound/proxy/upstream"
+	"github.com/keybound/keybound/proxy/wire"
 )
 
 // slotKind says how a slot reads what Redis answers.
@@ -43,7 +44,7 @@ type slot struct {
 	// out is the reply, while the client is still owed earlier ones or holds is above zero.
 	out []byte
 	// request is the slot's commands, where they may have to be sent again.
-	request []byte
+	request wire.Copy
 	write   write
 }
 
@@ -88,7 +89,7 @@ type progress struct {
 // send puts the slot's commands on a link.
 func (sl *slot) send(link *upstream.Link, commands []byte) {
 	if sl.link = link; sl.at.routed {
-		sl.request = append(sl.request[:0], commands...)
+		sl.request.Set(commands)
 		sl.at.precede(link)
 	}
 	link.Send(commands, sl)

@@ -87,7 +87,7 @@ func (sl *slot) tell() {
 			if repair.TellsLength(w.spec, &n.Verdict) {
 				n.settleTrim(event.Size, w.plan.Way)
 			}
-			if w.plan.Way == repair.Wrapped && n.Intent.AddTTL > 0 && n.did&(repair.AddedTTL|repair.Unexpired) == 0 {
+			if w.plan.Scripted() && n.Intent.AddTTL > 0 && n.did&(repair.AddedTTL|repair.Unexpired) == 0 {
 				// The script met a TTL, so there is nothing to check after grace.
 				event.Suspect &^= policy.MissingTTL
 			}

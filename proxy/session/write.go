@@ -8,6 +8,7 @@ import (
 	"github.com/keybound/keybound/internal/repair"
 	"github.com/keybound/keybound/policy"
 	"github.com/keybound/keybound/proxy/observe"
+	"github.com/keybound/keybound/proxy/wire"
 )
 
 // write is what a slot keeps of a command that has verdicts.
@@ -25,8 +26,8 @@ type write struct {
 	// taken is what the table of added TTLs gets back if the command fails.
 	taken     addedTTL
 	takenFrom uint64
-	// plain is a wrapped write as its client sent it.
-	plain []byte
+	// plain is a write that is sent with a script, as its client sent it.
+	plain wire.Copy
 
 	series
 	writeReply
@@ -50,7 +51,7 @@ func (w *write) key(span keySpan) []byte { return w.keys[span.start:span.end] }
 
 // write sends a call that has verdicts, with its repair. It returns false if the call must wait.
 func (s *Session) write(call *policy.Call, raw []byte) bool {
-	at := repair.Situation{Watching: s.watch != nil}
+	at := repair.Situation{Watching: s.watch != nil, Pinned: s.pinned}
 	plan, ready := s.plan(call, &at, s.hub.policy)
 	if !ready {
 		return !s.proved && s.challenge()
@@ -163,7 +164,7 @@ func (sl *slot) prepare(call *policy.Call, raw []byte, plan repair.Plan, at *rep
 	case plan.Way == repair.Behind:
 		s.owing++
 	case plan.Way == repair.Wrapped && sl.parent == nil && plan.Inline == 0:
-		w.plain = append(w.plain, raw...)
+		w.plain.Set(raw)
 	}
 }
 

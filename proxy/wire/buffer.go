@@ -72,10 +72,14 @@ func (b *Buffer) Reset() {
 	if b.block == nil {
 		return
 	}
-	if size := len(b.block.bytes); size <= 1<<largestBits {
-		pools[bits.Len(uint(size-1))].Put(b.block)
-	}
+	b.block.giveBack()
 	*b = Buffer{}
+}
+
+func (b *block) giveBack() {
+	if size := len(b.bytes); size <= 1<<largestBits {
+		pools[bits.Len(uint(size-1))].Put(b)
+	}
 }
 
 func take(size int) *block {
