@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/keybound/keybound/proxy/session"
-	"github.com/keybound/keybound/proxy/wire"
 )
 
 const (
@@ -27,10 +26,11 @@ type epollLoop struct {
 	hub    *session.Hub
 	epoll  int
 	// bell is an eventfd that wakes the loop for posted work.
-	bell    int
-	sockets []*epollSocket // by descriptor
-	buffer  []byte
-	done    chan struct{}
+	bell     int
+	sockets  []*epollSocket // by descriptor
+	buffer   []byte
+	resolved map[string]resolved
+	done     chan struct{}
 
 	mu      sync.Mutex
 	posted  []func(*session.Hub)
@@ -38,7 +38,7 @@ type epollLoop struct {
 }
 
 func startEpollLoop(s *Server) (loop, error) {
-	l := &epollLoop{server: s, buffer: make([]byte, readBytes), done: make(chan struct{})}
+	l := &epollLoop{server: s, buffer: make([]byte, readBytes), resolved: map[string]resolved{}, done: make(chan struct{})}
 	var err error
 	if l.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
 		return nil, err
@@ -119,8 +119,9 @@ func (l *epollLoop) offer(work func(*session.Hub), last bool) (taken bool) {
 	if l.stopped {
 		return false
 	}
-	l.posted, l.stopped = append(l.posted, work), last
-	_, _ = unix.Write(l.bell, binary.NativeEndian.AppendUint64(nil, 1))
+	if l.posted, l.stopped = append(l.posted, work), last; len(l.posted) == 1 {
+		_, _ = unix.Write(l.bell, binary.NativeEndian.AppendUint64(nil, 1))
+	}
 	return true
 }
 
@@ -146,22 +147,12 @@ func (l *epollLoop) adopt(conn net.Conn) error {
 	return nil
 }
 
-func (l *epollLoop) dial(port *wire.Port) wire.Socket {
-	socket := &epollSocket{loop: l, port: port, fd: noDescriptor}
-	addr := port.Addr
-	go func() {
-		fd := noDescriptor
-		conn, err := l.server.dial(addr)
-		if err == nil {
-			if fd, err = detach(conn); err != nil {
-				_ = conn.Close()
-			}
-		}
-		if !l.offer(func(*session.Hub) { socket.dialled(fd, err) }, false) && err == nil {
-			_ = unix.Close(fd)
-		}
-	}()
-	return socket
+// enter gives a socket its descriptor.
+func (l *epollLoop) enter(socket *epollSocket, fd int) {
+	for fd >= len(l.sockets) {
+		l.sockets = append(l.sockets, nil)
+	}
+	socket.fd, l.sockets[fd] = fd, socket
 }
 
 // detach takes a connection's socket away from Go's own poller.

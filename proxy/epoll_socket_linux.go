@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"io"
+	"net/netip"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -16,6 +17,8 @@ type epollSocket struct {
 	loop *epollLoop
 	port *wire.Port
 	fd   int
+	// dialling is the address that the loop is connecting to, if it is.
+	dialling netip.AddrPort
 	// watched is the events that epoll reports.
 	watched uint32
 	// full says that the socket took less than it was given.
@@ -23,23 +26,16 @@ type epollSocket struct {
 }
 
 func (s *epollSocket) attach(fd int) {
-	for fd >= len(s.loop.sockets) {
-		s.loop.sockets = append(s.loop.sockets, nil)
-	}
-	s.fd, s.loop.sockets[fd], s.port.Connected = fd, s, true
+	s.loop.enter(s, fd)
+	s.port.Connected = true
 	s.Sync()
 }
 
-func (s *epollSocket) dialled(fd int, err error) {
-	switch {
-	case err == nil:
-		s.attach(fd)
-	case s.port.State() != wire.Closed:
-		s.port.Handler.Ended(err)
-	}
-}
-
 func (s *epollSocket) ready(events uint32) {
+	if s.dialling.IsValid() {
+		s.Sync()
+		return
+	}
 	if s.full && events&^unix.EPOLLIN != 0 {
 		s.full = false
 		s.Sync()
@@ -73,7 +69,10 @@ func (s *epollSocket) end(err error) {
 
 // Sync writes what the socket takes, and asks epoll for the events that the port now waits for.
 func (s *epollSocket) Sync() {
-	if s.fd == noDescriptor {
+	if s.dialling.IsValid() && s.port.State() != wire.Closed {
+		s.connect()
+	}
+	if s.fd == noDescriptor || (!s.port.Connected && s.port.State() != wire.Closed) {
 		return
 	}
 	if s.port.Out.Len() > 0 && !s.full {
@@ -85,7 +84,7 @@ func (s *epollSocket) Sync() {
 		_ = unix.Close(s.fd)
 		s.loop.sockets[s.fd], s.fd = nil, noDescriptor
 		return
-	case state == wire.HalfClosed && !s.shut && s.port.Out.Len() == 0:
+	case state == wire.HalfClosed && !s.shut && !s.ended && s.port.Out.Len() == 0:
 		s.shut = true
 		_ = unix.Shutdown(s.fd, unix.SHUT_WR)
 	}

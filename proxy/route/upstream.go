@@ -106,6 +106,9 @@ func (u *Upstream) Dial(ctx context.Context, addr string) (net.Conn, error) {
 	return u.dial(ctx, addr, u.Encrypted())
 }
 
+// DialTimeout is how long a server gets to accept a connection.
+func (u *Upstream) DialTimeout() time.Duration { return u.options.DialTimeout }
+
 // Close stops discovery and closes keybound's own connections.
 func (u *Upstream) Close() error {
 	u.cancel()
