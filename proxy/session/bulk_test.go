@@ -51,3 +51,41 @@ func TestALongTrainOfCommandsTakesTheClientsOwnLink(t *testing.T) {
 	own.expectBytes(large + large)
 	shared.expect()
 }
+
+func TestAPipelinePastTheClientsShareGoesAtOnceOnItsOwnLink(t *testing.T) {
+	r := newRig(t, session.WhenBusy)
+	for range 40 {
+		busy, _ := r.connect()
+		busy.say("CLIENT ID\r\n")
+	}
+	client, own := r.connect()
+	shared := r.share(own, client)
+	get := redistest.Encode("GET", "a")
+	client.say(get + get)
+	shared.expectBytes(get + get)
+	shared.say(":1\r\n:1\r\n")
+	client.say(strings.Repeat(get, 10))
+	own.expectBytes(strings.Repeat(get, 10))
+	shared.expect()
+}
+
+func TestAClientIsLetInByAReadThatSucceedsAndByNoOther(t *testing.T) {
+	r := newRig(t, session.Never)
+	client := &end{rig: r}
+	client.Port = r.hub.Accept(client, "keybound", "client")
+	get, noAuth := redistest.Encode("GET", "a"), "-NOAUTH Authentication required.\r\n"
+	client.say(get + get + redistest.Encode(strings.Fields("MGET 1 2 3 4 5 6 7 8 9 10")...))
+	own := r.links[0]
+	own.expectBytes(get + get)
+	own.say(noAuth + noAuth)
+	own.expect("PING")
+	own.say(noAuth)
+	client.expectBytes(noAuth + noAuth + "-ERR Protocol error: unauthenticated multibulk length\r\n")
+
+	client = &end{rig: r}
+	client.Port = r.hub.Accept(client, "keybound", "client")
+	client.say(get + get)
+	r.links[1].say("-WRONGTYPE no\r\n$-1\r\n")
+	client.say("SET cache:1 v\r\n")
+	r.links[1].expect("GET a", "GET a", "SET cache:1 v PX 60000")
+}

@@ -48,7 +48,7 @@ func (s *Session) dealReads(input []byte) (used int) {
 		most = min(s.earned, clusterShare-s.inFlight)
 	}
 	for ; most > 0 && used < len(input); most-- {
-		spec, words, size := h.nextRead(input[used:])
+		spec, words, size := s.nextRead(input[used:])
 		if size == 0 || spec.Spread != command.OneNode {
 			break
 		}

@@ -68,9 +68,7 @@ func (s *Session) advance(input []byte) (used int) {
 			used, s.skipReply = used+size, false
 			continue
 		}
-		if len(input)-used-size >= trainBytes {
-			s.bulkUntil = s.hub.now + bulkFor
-		}
+		s.foresee(input[used+size:])
 		spec := command.Lookup(words)
 		if s.ordinary(spec, words) {
 			passed := s.pass(&policy.Call{Spec: spec, Words: words}, raw, input[used:], size)

@@ -1,11 +1,13 @@
 package session
 
 import (
+	"bytes"
 	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/keybound/keybound/internal/command"
+	"github.com/keybound/keybound/internal/resp"
 	"github.com/keybound/keybound/policy"
 	"github.com/keybound/keybound/proxy/upstream"
 )
@@ -111,6 +113,18 @@ func (s *Session) path(node int, shareable bool) *upstream.Link {
 		return s.own[0].Link
 	}
 	return s.ownLink(s.addr(node)).Link
+}
+
+// foresee keeps a pipeline off the shared links if it would hold them up, or would
+// go in several round trips. rest is the input behind the next command.
+func (s *Session) foresee(rest []byte) {
+	switch h := s.hub; {
+	case len(rest) >= trainBytes:
+		s.bulkUntil = h.now + bulkFor
+	case len(rest) > 0 && s.idle() && h.Sharing == WhenBusy && bytes.Count(rest, []byte{resp.Array}) >= s.earned:
+		// A star within a value can only make the pipeline seem longer.
+		s.bulkUntil = max(s.bulkUntil, h.now+1)
+	}
 }
 
 // share is doubled in a cluster, where a client's own links would each carry only part of its pipeline.

@@ -8,8 +8,8 @@ import (
 
 // ordinary reports whether the command is a read that needs nothing but forwarding.
 func (s *Session) ordinary(spec *command.Spec, words [][]byte) bool {
-	return s.hub.isRead(spec, words) && s.proved && s.tx == nil && !s.barrier && !s.repliesOff && !s.skipReply &&
-		(s.cluster == nil || (spec.Spread == command.OneNode && !s.confined()))
+	return s.hub.isRead(spec, words) && s.tx == nil && !s.barrier && !s.repliesOff && !s.skipReply &&
+		(s.cluster == nil || (s.proved && spec.Spread == command.OneNode && !s.confined()))
 }
 
 func (h *Hub) isRead(spec *command.Spec, words [][]byte) bool {
@@ -18,8 +18,8 @@ func (h *Hub) isRead(spec *command.Spec, words [][]byte) bool {
 }
 
 // nextRead frames the read at the start of input, if it is whole and can go as it is. Else size is 0.
-func (h *Hub) nextRead(input []byte) (spec *command.Spec, words [][]byte, size int) {
-	var parser resp.Parser
+func (s *Session) nextRead(input []byte) (spec *command.Spec, words [][]byte, size int) {
+	h, parser := s.hub, resp.Parser{Untrusted: s.parser.Untrusted}
 	words, raw, size, _ := parser.Next(input, h.run.words[:0])
 	if len(words) == 0 || size > bulkBytes || &raw[0] != &input[0] {
 		return nil, nil, 0
@@ -44,7 +44,7 @@ func (s *Session) pass(call *policy.Call, raw, input []byte, size int) (used int
 	}
 	s.hub.count(call.Spec)
 	sl := s.owe(passing)
-	sl.at = at
+	sl.at, sl.proves = at, !s.proved
 	if sl.send(link, raw); s.cluster != nil {
 		return size
 	}
@@ -60,7 +60,7 @@ func (s *Session) passMore(input []byte) (used int) {
 		most = s.earned - s.inFlight
 	}
 	for ; most > 0 && used < len(input); most-- {
-		spec, _, size := h.nextRead(input[used:])
+		spec, _, size := s.nextRead(input[used:])
 		if size == 0 {
 			break
 		}
