@@ -14,7 +14,11 @@ import (
 )
 
 const (
-	readBytes   = 256 << 10
+	// A short read lets Redis start early. Once several clients keep it busy, a
+	// long one saves the copying of large commands that it would cut in two.
+	readBytes, bulkReadBytes = 256 << 10, 2 << 20
+	severalEvents            = 4
+
 	turnsEvents = 256
 	// Linux adds up to 50 µs to a nap.
 	nap = 30 * time.Microsecond
@@ -38,7 +42,7 @@ type epollLoop struct {
 }
 
 func startEpollLoop(s *Server) (loop, error) {
-	l := &epollLoop{server: s, buffer: make([]byte, readBytes), resolved: map[string]resolved{}, done: make(chan struct{})}
+	l := &epollLoop{server: s, buffer: make([]byte, bulkReadBytes), resolved: map[string]resolved{}, done: make(chan struct{})}
 	var err error
 	if l.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
 		return nil, err
@@ -65,7 +69,7 @@ func (l *epollLoop) run() {
 			if int(event.Fd) == l.bell {
 				rung = true
 			} else if socket := l.sockets[event.Fd]; socket != nil {
-				socket.ready(event.Events)
+				socket.ready(event.Events, ready >= severalEvents)
 			}
 		}
 		if rung {

@@ -31,7 +31,7 @@ func (s *epollSocket) attach(fd int) {
 	s.Sync()
 }
 
-func (s *epollSocket) ready(events uint32) {
+func (s *epollSocket) ready(events uint32, amongSeveral bool) {
 	if s.dialling.IsValid() {
 		s.Sync()
 		return
@@ -43,21 +43,24 @@ func (s *epollSocket) ready(events uint32) {
 	if events == unix.EPOLLOUT || s.ended || s.port.Paused() || s.port.State() == wire.Closed {
 		return
 	}
-	buffer := s.loop.buffer
-	if spare := s.port.In.Spare(); len(spare) > len(buffer)/2 {
+	buffer, spare := s.loop.buffer[:readBytes], s.port.In.Spare()
+	inPlace := len(spare) > readBytes/2
+	if inPlace {
 		buffer = spare
+	} else if amongSeveral && s.port.Bulky {
+		buffer = s.loop.buffer
 	}
 	n, errno := transfer(unix.SYS_RECVFROM, s.fd, buffer, 0)
-	switch errno {
-	case unix.EAGAIN, unix.EINTR:
-	case 0:
-		if n > 0 {
-			s.port.Handler.Receive(buffer[:n])
-		} else {
-			s.end(io.EOF)
-		}
-	default:
+	switch {
+	case errno == unix.EAGAIN, errno == unix.EINTR:
+	case errno != 0:
 		s.end(errno)
+	case n == 0:
+		s.end(io.EOF)
+	case inPlace:
+		s.port.Handler.Receive(buffer[:n])
+	default:
+		s.port.Lend(buffer[:n])
 	}
 }
 

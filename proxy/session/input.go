@@ -68,6 +68,7 @@ func (s *Session) advance(input []byte) (used int) {
 			used, s.skipReply = used+size, false
 			continue
 		}
+		s.port.Bulky = size >= trainBytes
 		s.foresee(input[used+size:])
 		spec := command.Lookup(words)
 		if s.ordinary(spec, words) {

@@ -31,8 +31,12 @@ func (b *Buffer) Bytes() []byte { return b.data[b.read:] }
 
 // Write adds bytes at the end.
 func (b *Buffer) Write(p []byte) {
-	if len(p) > cap(b.data)-len(b.data) {
+	switch {
+	case len(p) > cap(b.data)-len(b.data):
 		b.Reserve(len(p))
+	case len(p) > 0 && b.Holds(p):
+		b.data = b.data[:len(b.data)+len(p)]
+		return
 	}
 	b.data = append(b.data, p...)
 }

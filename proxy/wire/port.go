@@ -52,6 +52,8 @@ type Port struct {
 	Taken int
 	// In is the input that the handler has not used. A driver may read into its spare room.
 	In Buffer
+	// Bulky tells the driver that the last command was a large one.
+	Bulky bool
 
 	board          *Board
 	state          State
@@ -61,6 +63,12 @@ type Port struct {
 
 // Write queues output, and has it written at the end of the turn along with what was staged.
 func (p *Port) Write(b []byte) {
+	if l := &p.board.loan; l.input == nil || !l.covers(p, b) {
+		p.take(b)
+	}
+}
+
+func (p *Port) take(b []byte) {
 	if p.broken {
 		return
 	}
@@ -73,12 +81,12 @@ func (p *Port) Write(b []byte) {
 
 // Stage queues output that may wait for the next Write.
 func (p *Port) Stage(b []byte) {
-	if !p.broken {
+	if p.board.loan.settle(); !p.broken {
 		p.Out.Write(b)
 	}
 }
 
-// Pending is the number of bytes that the socket has not taken.
+// Pending is the number of bytes that the socket has not taken, other than a loan.
 func (p *Port) Pending() int { return p.Out.Len() + p.Taken }
 
 // Pause stops or resumes reading.
@@ -132,6 +140,7 @@ type Board struct {
 	Dial func(*Port) Socket
 
 	servers, clients []*Port
+	loan             loan
 }
 
 // Plug puts a port on the board. A port with an Addr is then dialled.
