@@ -6,6 +6,7 @@ import (
 
 	"github.com/keybound/keybound/internal/command"
 	"github.com/keybound/keybound/internal/resp"
+	"github.com/keybound/keybound/policy/template"
 )
 
 // maxJudged bounds the keys of one unit that are judged only for the record: in
@@ -25,42 +26,65 @@ type Unit struct {
 
 	verdicts []Verdict
 	effects  []command.Effect
-	later    map[uint64]followUp
+	lookups  []template.Lookup
+	// warmed keeps the compiler from dropping what warm reads.
+	warmed int64
+	later  map[uint64]followUp
 }
 
 // Decide fills in the verdicts and the refusal of each call. now judges absolute expiries.
 func (p *Policy) Decide(u *Unit, now time.Time) {
-	u.verdicts = u.verdicts[:0]
-	followUps, judged := false, 0
+	p.listEffects(u)
+	p.index.set.MatchAll(u.lookups)
+	u.warmed = p.index.warm(u.lookups)
+	followUps, lookups := false, u.lookups
 	for i := range u.Calls {
 		call := &u.Calls[i]
-		call.Denied, call.Verdicts, call.Unjudged, call.tooWide = p.Denies(call.Words), nil, 0, false
-		if call.Spec != nil && call.Spec.Flags&command.Writes != 0 && call.Spec.Accepts(len(call.Words)) {
-			u.effects = call.Spec.Effects(u.effects[:0], call.Words)
-			if judged += len(u.effects); judged > maxJudged && (p.Mode == Audit || (len(u.effects) > 2 && u.effects[0].Op == command.Delete)) {
-				call.Unjudged = min(judged-maxJudged, len(u.effects))
-			} else if len(u.effects) > 2 && judged > maxWritten+2*len(u.Calls) {
-				call.Unjudged, call.tooWide = len(u.effects), true
-			}
-			u.effects = u.effects[:len(u.effects)-call.Unjudged]
-			if len(u.effects) > cap(u.verdicts)-len(u.verdicts) {
-				// Earlier calls keep the array that they point into, so nothing is copied.
-				u.verdicts = make([]Verdict, 0, max(len(u.effects), min(2*cap(u.verdicts), 1024)))
-			}
-			first := len(u.verdicts)
-			for e := range u.effects {
-				u.verdicts = append(u.verdicts, Verdict{})
-				v := &u.verdicts[len(u.verdicts)-1]
-				v.Effect = u.effects[e]
-				p.judge(call, v, now)
-				followUps = followUps || (len(u.Calls) > 1 && v.followsUp())
-			}
-			call.Verdicts = u.verdicts[first:len(u.verdicts):len(u.verdicts)]
+		for j := range call.Verdicts {
+			v := &call.Verdicts[j]
+			v.Rule, lookups = p.index.rule(lookups[0].Entry), lookups[1:]
+			p.judge(call, v, now)
+			followUps = followUps || (len(u.Calls) > 1 && v.followsUp())
 		}
 		p.refuse(call)
 	}
 	if followUps {
 		p.creditFollowUps(u)
+	}
+}
+
+// listEffects gives each effect that is to be judged a blank verdict, and a lookup of its key.
+func (p *Policy) listEffects(u *Unit) {
+	u.verdicts, u.lookups = u.verdicts[:0], u.lookups[:0]
+	judged := 0
+	for i := range u.Calls {
+		call := &u.Calls[i]
+		call.Denied, call.Verdicts, call.Unjudged, call.tooWide = p.Denies(call.Words), nil, 0, false
+		if call.Spec == nil || call.Spec.Flags&command.Writes == 0 || !call.Spec.Accepts(len(call.Words)) {
+			continue
+		}
+		u.effects = call.Spec.Effects(u.effects[:0], call.Words)
+		if judged += len(u.effects); judged > maxJudged && (p.Mode == Audit || (len(u.effects) > 2 && u.effects[0].Op == command.Delete)) {
+			call.Unjudged = min(judged-maxJudged, len(u.effects))
+		} else if len(u.effects) > 2 && judged > maxWritten+2*len(u.Calls) {
+			call.Unjudged, call.tooWide = len(u.effects), true
+		}
+		u.effects = u.effects[:len(u.effects)-call.Unjudged]
+		if len(u.effects) > cap(u.verdicts)-len(u.verdicts) {
+			// Earlier calls keep the array that they point into, so nothing is copied.
+			u.verdicts = make([]Verdict, 0, max(len(u.effects), min(2*cap(u.verdicts), 1024)))
+		}
+		first := len(u.verdicts)
+		for e := range u.effects {
+			u.verdicts = append(u.verdicts, Verdict{})
+			v := &u.verdicts[len(u.verdicts)-1]
+			if v.Effect, v.Database = u.effects[e], call.DB; v.DB != 0 {
+				db, _ := resp.ParseInt(call.Words[v.DB])
+				v.Database = int(db)
+			}
+			u.lookups = append(u.lookups, template.Lookup{DB: v.Database, Key: call.Words[v.Key]})
+		}
+		call.Verdicts = u.verdicts[first:len(u.verdicts):len(u.verdicts)]
 	}
 }
 
@@ -80,17 +104,11 @@ func (p *Policy) Denies(words [][]byte) string {
 }
 
 func (p *Policy) judge(call *Call, v *Verdict, now time.Time) {
-	v.Database = call.DB
-	if v.DB != 0 {
-		db, _ := resp.ParseInt(call.Words[v.DB])
-		v.Database = int(db)
-	}
 	if v.Expiry.Word != 0 {
 		if v.WriterTTL = v.Expiry.TTL(now); v.WriterTTL <= 0 {
 			v.WriterTTL = -1
 		}
 	}
-	v.Rule = p.Match(v.Database, call.Words[v.Key])
 	v.Mode = p.ModeOf(v.Rule)
 	if v.Rule == nil {
 		p.judgeUnmatched(v)

@@ -33,10 +33,25 @@ func newRuleIndex(rules []*Rule) ruleIndex {
 // safe for concurrent use, and takes time linear in the key however many rules
 // there are.
 func (p *Policy) Match(db int, key []byte) *Rule {
-	if entry := p.index.set.Match(db, key); entry >= 0 {
-		return p.index.rules[entry]
+	return p.index.rule(p.index.set.Match(db, key))
+}
+
+func (index *ruleIndex) rule(entry int) *Rule {
+	if entry < 0 {
+		return nil
 	}
-	return nil
+	return index.rules[entry]
+}
+
+// warm reads from the rules that were found. Among thousands, those are seldom in the
+// processor's cache: this loop has it fetch many at once, where judge would wait for each.
+func (index *ruleIndex) warm(found []template.Lookup) (sum int64) {
+	for i := range found {
+		if r := index.rule(found[i].Entry); r != nil {
+			sum += int64(r.MaxMode) + int64(r.MaxTTL) + r.Cap + int64(r.Ignore)
+		}
+	}
+	return sum
 }
 
 // maxTemplateBytes bounds the memory of a ruleIndex.

@@ -37,13 +37,21 @@ const (
 // key has reached before.
 func (s *Set) Match(db int, key []byte) int {
 	cache := s.automaton.cache.Load()
-	at := cache.start
-	if len(cache.startOfDB) > 0 {
-		if own := cache.startOfDB[db]; own != nil {
-			at = own
+	return s.entryOf(s.walk(cache, cache.startOf(db), key, len(key)))
+}
+
+func (c *stateCache) startOf(db int) *state {
+	if len(c.startOfDB) > 0 {
+		if own := c.startOfDB[db]; own != nil {
+			return own
 		}
 	}
-	for len(key) > 0 {
+	return c.start
+}
+
+// walk goes through at most so many states, and returns the rest of the key. It stops early where the cache is full.
+func (s *Set) walk(cache *stateCache, at *state, key []byte, hops int) (*state, []byte) {
+	for ; len(key) > 0 && hops > 0; hops-- {
 		if n := int(at.ahead); n > 0 && n <= len(key) && bytes.Equal(key[:n], at.text[:n]) {
 			at, key = at.after, key[n:]
 			continue
@@ -58,7 +66,7 @@ func (s *Set) Match(db int, key []byte) int {
 				skip = bytes.IndexByte(key, byte(at.exit))
 			}
 			if skip < 0 {
-				break
+				return at, nil
 			}
 			key = key[skip:]
 		}
@@ -67,7 +75,7 @@ func (s *Set) Match(db int, key []byte) int {
 		next := at.next[column].Load()
 		if next == nil {
 			if next = s.extend(cache, at, key[0]); next == nil {
-				return s.simulate(at.nodes, key)
+				break
 			}
 		}
 		taken := 1
@@ -75,6 +83,14 @@ func (s *Set) Match(db int, key []byte) int {
 			taken++
 		}
 		at, key = next, key[taken:]
+	}
+	return at, key
+}
+
+// entryOf ends a match that has walked as far as it can.
+func (s *Set) entryOf(at *state, rest []byte) int {
+	if len(rest) > 0 {
+		return s.simulate(at.nodes, rest)
 	}
 	return int(at.winner)
 }

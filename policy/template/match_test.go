@@ -123,10 +123,17 @@ func TestMatchAgreesWithTryingEachTemplateInTurn(t *testing.T) {
 			for seed := range uint64(400) {
 				tr := newTrial(t, seed)
 				tr.automaton.budget = budget
+				var keys []Lookup
 				for range 100 {
-					db, key := tr.random.IntN(3), tr.key()
-					if got, want := tr.Match(db, []byte(key)), append(tr.matching(db, key), -1)[0]; got != want {
-						t.Fatalf("seed %d: %q in db %d matches %d, want %d of %v", seed, key, db, got, want, tr)
+					keys = append(keys, Lookup{DB: tr.random.IntN(3), Key: []byte(tr.key())})
+				}
+				together := slices.Clone(keys)
+				tr.matchAbreast(together[:abreast])
+				tr.MatchAll(together[abreast:])
+				for i, l := range keys {
+					want := append(tr.matching(l.DB, string(l.Key)), -1)[0]
+					if got := tr.Match(l.DB, l.Key); got != want || together[i].Entry != want {
+						t.Fatalf("seed %d: %q in db %d matches %d, and among others %d, want %d of %v", seed, l.Key, l.DB, got, together[i].Entry, want, tr)
 					}
 				}
 			}

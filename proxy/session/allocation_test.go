@@ -26,7 +26,7 @@ func roundTrip(tb testing.TB, command, reply string) func() {
 	replies := []byte(strings.Repeat(reply, depth))
 	client.receive(commands)
 	if strings.Contains(string(own.got), "acl_check_cmd") {
-		own.say(":31\r\n")
+		own.say(":63\r\n")
 	}
 	own.receive(replies)
 	return func() {
