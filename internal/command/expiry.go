@@ -3,11 +3,13 @@ package command
 import (
 	"math"
 	"time"
+
+	"github.com/keybound/keybound/internal/resp"
 )
 
 // TTL is the time from now until the expiry, held within what a Duration can
 // express. Zero or less deletes the key.
-func (e Expiry) TTL(now time.Time) time.Duration {
+func (e *Expiry) TTL(now time.Time) time.Duration {
 	// The wider limit leaves room to subtract now; it is far past any Duration.
 	const wide, most = math.MaxInt64 / 2000, math.MaxInt64 / int64(time.Millisecond)
 	millis := min(max(e.Value, -wide), wide)
@@ -33,8 +35,8 @@ const earliestNow = 1_600_000_000_000
 
 // read fills in the unit e from the given word. It fails for what is no integer,
 // is below least, or overflows a server's deadline in milliseconds.
-func (e Expiry) read(args [][]byte, at int, least int64) (Expiry, bool) {
-	value, ok := integer(args[at])
+func (e *Expiry) read(args [][]byte, at int, least int64) bool {
+	value, ok := resp.ParseInt(args[at])
 	lowest, highest := int64(math.MinInt64), int64(math.MaxInt64)
 	if !e.Absolute {
 		highest -= earliestNow
@@ -43,5 +45,5 @@ func (e Expiry) read(args [][]byte, at int, least int64) (Expiry, bool) {
 		lowest, highest = lowest/1000, highest/1000
 	}
 	e.Value, e.Word = value, int32(at)
-	return e, ok && value >= max(least, lowest) && value <= highest
+	return ok && value >= max(least, lowest) && value <= highest
 }

@@ -72,7 +72,7 @@ type options struct {
 // read takes options in any order from the given word on. Where one is repeated
 // the last counts, and only its value is checked. It fails for a call that every
 // server refuses, which it cannot know once it has met an unknown word.
-func (g grammar) read(args [][]byte, from int) (o options, ok bool) {
+func (o *options) read(g grammar, args [][]byte, from int) (ok bool) {
 	ok = true
 	expiryAt := 0
 	for i := from; i < len(args); i++ {
@@ -93,17 +93,14 @@ func (g grammar) read(args [][]byte, from int) (o options, ok bool) {
 			i = max(i, int(o.fields.Limit)-1)
 		}
 	}
-	if expiryAt > 0 {
-		var valid bool
-		if o.expiry, valid = o.expiry.read(args, expiryAt, g.leastExpiry); !valid {
-			o.expiry, ok = Expiry{}, false
-		}
+	if expiryAt > 0 && !o.expiry.read(args, expiryAt, g.leastExpiry) {
+		o.expiry, ok = Expiry{}, false
 	}
 	if g.known.has(optFields) && o.fields.Len() == 0 {
 		ok = false
 	}
 	ok = ok && !o.clash(optLifetime) && !o.clash(optNX|optXX) && !o.clash(optFieldsNX|optFieldsXX)
-	return o, ok || o.has(optUnknown)
+	return ok || o.has(optUnknown)
 }
 
 func (g grammar) find(word []byte) option {
@@ -131,9 +128,9 @@ func (o *options) lifetime(e *Effect) {
 // expires is the parser of EXPIRE, HEXPIRE and their kin.
 func (g grammar) expires(unit Expiry, e Effect) parser {
 	return func(dst []Effect, args [][]byte) []Effect {
-		expiry, valid := unit.read(args, 2, g.leastExpiry)
-		o, ok := g.read(args, 3)
-		if !valid || !ok || o.clash(optGT|optLT) || o.has(optNX) && o.has(optGT|optLT) {
+		var o options
+		expiry := unit
+		if !expiry.read(args, 2, g.leastExpiry) || !o.read(g, args, 3) || o.clash(optGT|optLT) || o.has(optNX) && o.has(optGT|optLT) {
 			return dst
 		}
 		for i, condition := range [...]option{optNX, optXX, optGT, optLT} {
@@ -150,7 +147,8 @@ func (g grammar) expires(unit Expiry, e Effect) parser {
 // getsAndExpires is the parser of GETEX and HGETEX, which are reads without an option.
 func (g grammar) getsAndExpires(e Effect) parser {
 	return func(dst []Effect, args [][]byte) []Effect {
-		o, ok := g.read(args, 2)
+		var o options
+		ok := o.read(g, args, 2)
 		e := e.on(1)
 		switch {
 		case ok && o.expiry.Word > 0:

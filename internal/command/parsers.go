@@ -1,5 +1,7 @@
 package command
 
+import "github.com/keybound/keybound/internal/resp"
+
 // The parsers here are shared among families. Each takes the effect that is the
 // same for every call, and fills in what the words tell.
 
@@ -79,7 +81,7 @@ func values(first int, e Effect) parser {
 // ifInteger and ifFloat leave out a call whose number is certain to be refused.
 func ifInteger(at int, then parser) parser {
 	return func(dst []Effect, args [][]byte) []Effect {
-		if _, ok := integer(args[at]); !ok {
+		if _, ok := resp.ParseInt(args[at]); !ok {
 			return dst
 		}
 		return then(dst, args)
@@ -107,8 +109,8 @@ func move(dst []Effect, args [][]byte, from, to Effect) []Effect {
 // ranks reads the start and stop of LTRIM and ZREMRANGEBYRANK.
 func ranks(t Type, keeps func(start, stop int64) Keep) parser {
 	return func(dst []Effect, args [][]byte) []Effect {
-		start, ok1 := integer(args[2])
-		stop, ok2 := integer(args[3])
+		start, ok1 := resp.ParseInt(args[2])
+		stop, ok2 := resp.ParseInt(args[3])
 		if !ok1 || !ok2 {
 			return dst
 		}

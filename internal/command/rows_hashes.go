@@ -67,8 +67,8 @@ func hset(applied Test) parser {
 }
 
 func hsetex(dst []Effect, args [][]byte) []Effect {
-	o, ok := hsetexGrammar.read(args, 2)
-	if !ok {
+	var o options
+	if !o.read(hsetexGrammar, args, 2) {
 		return dst
 	}
 	e := setFields(o.fields, Positive)

@@ -1,6 +1,10 @@
 package command
 
-import "math"
+import (
+	"math"
+
+	"github.com/keybound/keybound/internal/resp"
+)
 
 // Bitmaps and HyperLogLogs are strings too.
 var stringRows = []Spec{
@@ -65,8 +69,8 @@ func set(dst []Effect, args [][]byte) []Effect {
 		e.TakesPX = true
 		return dst
 	}
-	o, ok := setGrammar.read(args, 3)
-	if !ok {
+	var o options
+	if !o.read(setGrammar, args, 3) {
 		return dst
 	}
 	dst, e := add(dst, &replace)
@@ -97,8 +101,8 @@ func setAnswersTwice(args [][]byte) bool {
 
 func setex(unit Expiry) parser {
 	return func(dst []Effect, args [][]byte) []Effect {
-		expiry, ok := unit.read(args, 2, 1)
-		if !ok {
+		expiry := unit
+		if !expiry.read(args, 2, 1) {
 			return dst
 		}
 		dst, e := add(dst, &edit)
@@ -123,8 +127,8 @@ func msetex(dst []Effect, args [][]byte) []Effect {
 	if keys.Len() == 0 {
 		return dst
 	}
-	o, ok := msetexGrammar.read(args, int(keys.Limit))
-	if !ok {
+	var o options
+	if !o.read(msetexGrammar, args, int(keys.Limit)) {
 		return dst
 	}
 	e := edit.clearing()
@@ -144,8 +148,8 @@ func setPairs(dst []Effect, args [][]byte, keys Span, e Effect) []Effect {
 }
 
 func increx(dst []Effect, args [][]byte) []Effect {
-	o, ok := increxGrammar.read(args, 2)
-	if !ok || o.has(optExpiryNX) && !o.has(optExpiry|optUnknown) {
+	var o options
+	if !o.read(increxGrammar, args, 2) || o.has(optExpiryNX) && !o.has(optExpiry|optUnknown) {
 		return dst
 	}
 	e := edit
@@ -183,7 +187,7 @@ func bitOffset(word []byte, width int64) (int64, bool) {
 		word, scale = word[1:], width
 	}
 	// The product wraps round as it does in the server.
-	offset, ok := integer(word)
+	offset, ok := resp.ParseInt(word)
 	return offset * scale, ok && offset*scale >= 0
 }
 
@@ -204,7 +208,7 @@ func bitfieldEnd(kind, offset []byte) (length int64, ok bool) {
 	if len(kind) == 0 {
 		return 0, false
 	}
-	width, ok := integer(kind[1:])
+	width, ok := resp.ParseInt(kind[1:])
 	signed := upper(kind[0]) == 'I'
 	if !ok || width < 1 || width > 64 || !signed && (upper(kind[0]) != 'U' || width == 64) {
 		return 0, false
@@ -238,7 +242,7 @@ func bitfield(dst []Effect, args [][]byte) []Effect {
 		}
 		length, ok := bitfieldEnd(operation[1], operation[2])
 		if ok && words == 4 {
-			_, ok = integer(operation[3])
+			_, ok = resp.ParseInt(operation[3])
 			e.MinLength = max(e.MinLength, length)
 		}
 		if !ok {

@@ -2,8 +2,9 @@ package command
 
 import (
 	"bytes"
-	"math"
 	"strconv"
+
+	"github.com/keybound/keybound/internal/resp"
 )
 
 func upper(b byte) byte {
@@ -32,31 +33,9 @@ func beforeNUL(word []byte) []byte {
 	return before
 }
 
-// integer reads a 64-bit integer as servers do: no plus sign, leading zero or space.
-func integer(word []byte) (int64, bool) {
-	digits, limit := word, uint64(math.MaxInt64)
-	if len(word) > 0 && word[0] == '-' {
-		digits, limit = word[1:], limit+1
-	}
-	if len(digits) == 0 || len(digits) > 19 || digits[0] == '0' && len(word) > 1 {
-		return 0, false
-	}
-	var n uint64
-	for _, b := range digits {
-		if b-'0' > 9 {
-			return 0, false
-		}
-		n = n*10 + uint64(b-'0')
-	}
-	if len(digits) < len(word) {
-		return -int64(n), n <= limit
-	}
-	return int64(n), n <= limit
-}
-
 // natural reads an integer that is not negative.
 func natural(word []byte) (int64, bool) {
-	n, ok := integer(word)
+	n, ok := resp.ParseInt(word)
 	return n, ok && n >= 0
 }
 

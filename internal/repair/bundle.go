@@ -17,11 +17,11 @@ const (
 	bundleBytes  = 16 << 10
 )
 
-// These make a write's script the body of a loop.
+// These make a write's script the body of a loop. Each reply takes the place of its key.
 const (
-	luaLoopHead = "local function f(KEYS,ARGV)"
-	luaLoopTail = " end local K,A,k,a,o=KEYS,ARGV,{},{},{}local n=#A/#K " +
-		"for i=1,#K do k[1]=K[i]for j=1,n do a[j]=A[i*n-n+j]end o[i]=f(k,a)end return o"
+	luaLoopHead = "local redis,type,unpack=redis,type,unpack local function f(KEYS,ARGV)"
+	luaLoopTail = " end local K,A,k,a=KEYS,ARGV,{},{}local n=#A/#K " +
+		"for i=1,#K do k[1]=K[i]for j=1,n do a[j]=A[i*n-n+j]end K[i]=f(k,a)end return K"
 )
 
 // Bundle is neighbouring writes that have the same script. One EVAL runs it for each

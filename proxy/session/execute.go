@@ -83,8 +83,7 @@ func (s *Session) execute(p *policy.Policy, calls []policy.Call, raws [][]byte, 
 	if told > 0 {
 		opening = multiCommand
 	}
-	commands := h.compiled[:0]
-	commands = append(commands, opening...)
+	commands := append(h.transaction[:0], opening...)
 	for i := range calls {
 		commands = sl.addElement(commands, &calls[i], raws[i], &h.run.planned[i], p)
 		s.noteSent(&calls[i], p)
@@ -94,7 +93,7 @@ func (s *Session) execute(p *policy.Policy, calls []policy.Call, raws [][]byte, 
 	}
 	commands = append(commands, closing...)
 	sl.send(link, commands)
-	h.compiled = commands
+	h.transaction = commands
 	s.tx, s.watch = nil, nil
 	return sentOff, ""
 }
@@ -173,7 +172,8 @@ func (sl *slot) addElement(commands []byte, call *policy.Call, raw []byte, plann
 		planned.at.Added = s.addedTo(call)
 	}
 	element.kind = writing
-	commands = element.compile(commands, call, raw, planned.plan, &planned.at, p)
+	element.prepare(call, raw, planned.plan, &planned.at, p)
+	commands = append(commands, s.hub.compile(call, raw, planned.plan, &planned.at)...)
 	if planned.plan.Way != repair.Guarded {
 		return commands
 	}
@@ -204,8 +204,8 @@ func (s *Session) sendGuarded(link *upstream.Link, at place, call *policy.Call, 
 		sl.write.plain.Set(raw)
 	}
 	h := s.hub
-	h.compiled = append(sl.addElement(append(h.compiled[:0], multiCommand...), call, raw, &plannedCall{plan: plan}, h.policy), execCommand...)
-	sl.send(link, h.compiled)
+	h.transaction = append(sl.addElement(append(h.transaction[:0], multiCommand...), call, raw, &plannedCall{plan: plan}, h.policy), execCommand...)
+	sl.send(link, h.transaction)
 }
 
 // unguard sends a guarded write again by itself, once Redis has turned its guard away.

@@ -81,9 +81,10 @@ type Hub struct {
 	// The rest is memory that is reused from command to command.
 	run      run
 	compiler repair.Compiler
-	compiled []byte
-	bundler  bundler
-	keys     []int32
+	// compiled is one command, and transaction those from a MULTI to its EXEC.
+	compiled, transaction []byte
+	bundler               bundler
+	keys                  []int32
 	// hands holds, for each node, the number of its hand in the deal being made.
 	hands []uint8
 	free  *slot
@@ -159,8 +160,8 @@ func (h *Hub) tick() {
 	h.timed = h.timed[:0]
 	h.handOver()
 	h.run.shrink()
-	if cap(h.compiled) > bulkBytes {
-		h.compiled, h.compiler = nil, repair.Compiler{}
+	if cap(h.compiled)+cap(h.transaction) > bulkBytes {
+		h.compiled, h.transaction, h.compiler = nil, nil, repair.Compiler{}
 	}
 }
 

@@ -28,7 +28,10 @@ type run struct {
 }
 
 func (r *run) add(spec *command.Spec, words [][]byte, raw []byte, db, end int) {
-	r.Calls = append(r.Calls, policy.Call{Spec: spec, Words: words, DB: db})
+	// A Call is large, so it is filled in where it lies.
+	r.Calls = append(r.Calls, policy.Call{})
+	call := &r.Calls[len(r.Calls)-1]
+	call.Spec, call.Words, call.DB = spec, words, db
 	r.raws, r.ends = append(r.raws, raw), append(r.ends, end)
 }
 

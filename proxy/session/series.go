@@ -5,7 +5,6 @@ import (
 
 	"github.com/keybound/keybound/internal/repair"
 	"github.com/keybound/keybound/policy"
-	"github.com/keybound/keybound/proxy/upstream"
 )
 
 // series is a pipeline's writes of one kind that need no script. They share a slot, with a note each.
@@ -21,18 +20,20 @@ type series struct {
 var longSeries = sync.Pool{New: func() any { return new([runLength]note) }}
 
 // sendInSeries sends a write that has one verdict, and no repair beyond its own words.
-func (s *Session) sendInSeries(link *upstream.Link, call *policy.Call, raw []byte, plan repair.Plan) {
-	h, sl := s.hub, s.last
-	if plan.Inline != 0 {
-		h.compiled = plan.AppendWrite(h.compiled[:0], call)
-		raw = h.compiled
+// It returns false if the write must wait.
+func (s *Session) sendInSeries(call *policy.Call, raw []byte, plan repair.Plan, at *repair.Situation) bool {
+	link := s.path(0, mayRideShared(call, raw))
+	if link == nil {
+		return false
 	}
+	h, sl := s.hub, s.last
+	raw = h.compile(call, raw, plan, at)
 	if sl == nil || !link.EndsWith(sl) || !sl.write.takes(call, plan, h) || sl.mute || s.repliesOff || s.skipReply {
 		sl = s.oweFor(call, writing, link)
-		sl.prepare(call, raw, plan, &repair.Situation{}, h.policy)
+		sl.prepare(call, raw, plan, at, h.policy)
 		sl.write.serial = true
 		sl.send(link, raw)
-		return
+		return true
 	}
 	switch w := &sl.write; {
 	case len(w.notes) < cap(w.notes):
@@ -48,6 +49,7 @@ func (s *Session) sendInSeries(link *upstream.Link, call *policy.Call, raw []byt
 	// Each note takes about the memory of a slot.
 	s.slots, s.inFlight = s.slots+1, s.inFlight+1
 	link.Send(raw, nil)
+	return true
 }
 
 // takes reports whether a series can go on with the call. Only its last write may have taken an added TTL.

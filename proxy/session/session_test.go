@@ -210,7 +210,7 @@ func TestAClientThatWritesAndLeavesAfterALongUptimeIsServed(t *testing.T) {
 	client.say("LPUSH queue:1 a\r\n")
 	client.hangUp()
 	own.got = nil
-	own.say(":31\r\n")
+	own.say(":63\r\n")
 	own.say(":1\r\n")
 	client.expectBytes(":1\r\n")
 }

@@ -108,7 +108,8 @@ func (s *Session) split(call *policy.Call) bool {
 		if len(one.Verdicts) > 0 {
 			s.noteWrite(link)
 			part.kind = writing
-			raw = part.compile(nil, one, raw, planned.plan, &planned.at, h.policy)
+			part.prepare(one, raw, planned.plan, &planned.at, h.policy)
+			raw = h.compile(one, raw, planned.plan, &planned.at)
 		}
 		part.send(link, raw)
 	}

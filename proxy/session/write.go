@@ -64,6 +64,9 @@ func (s *Session) write(call *policy.Call, raw []byte) bool {
 			return true
 		}
 	}
+	if plan.Way == repair.Native && len(call.Verdicts) == 1 && call.ReadsTTL() == 0 && s.cluster == nil {
+		return s.sendInSeries(call, raw, plan, &at)
+	}
 	link, place := s.linkFor(call, mayRideShared(call, raw))
 	if link == nil {
 		return false
@@ -75,25 +78,15 @@ func (s *Session) write(call *policy.Call, raw []byte) bool {
 	if plan.Way == repair.Behind && at.Added != (repair.Window{}) {
 		s.liftPlainly(link, place, call)
 	}
-	if plan.Way == repair.Native && len(call.Verdicts) == 1 && call.ReadsTTL() == 0 && s.cluster == nil {
-		s.sendInSeries(link, call, raw, plan)
-		return true
-	}
 	sl := s.oweFor(call, writing, link)
 	sl.at = place
+	sl.prepare(call, raw, plan, &at, s.hub.policy)
 	if s.cluster == nil && !s.pinned && !s.subscribed && len(raw) <= bulkBytes && repair.MayBundle(call, plan, &at) {
 		sl.link = link
-		sl.prepare(call, raw, plan, &at, s.hub.policy)
 		s.hub.bundler.add(sl, call, plan, &at)
 		return true
 	}
-	if plan.Way != repair.Native || plan.Inline != 0 {
-		s.hub.compiled = sl.compile(s.hub.compiled[:0], call, raw, plan, &at, s.hub.policy)
-		raw = s.hub.compiled
-	} else {
-		sl.prepare(call, raw, plan, &at, s.hub.policy)
-	}
-	sl.send(link, raw)
+	sl.send(link, s.hub.compile(call, raw, plan, &at))
 	if plan.Late == observe.AfterScript {
 		sl.lookBehind()
 	}
@@ -140,16 +133,17 @@ func (s *Session) addedTo(call *policy.Call) repair.Window {
 	return s.hub.added.window(policy.KeyHash(call.DB, call.Words[call.ReadsTTL()]), s.hub.now)
 }
 
-// compile prepares the slot, and appends the command that Redis gets for the call.
-func (sl *slot) compile(dst []byte, call *policy.Call, raw []byte, plan repair.Plan, at *repair.Situation, p *policy.Policy) []byte {
-	sl.prepare(call, raw, plan, at, p)
+// compile returns the command that Redis gets for the call. It is valid until the next is compiled.
+func (h *Hub) compile(call *policy.Call, raw []byte, plan repair.Plan, at *repair.Situation) []byte {
 	switch {
 	case plan.Way == repair.Wrapped:
-		return sl.s.hub.compiler.AppendWrapped(dst, call, plan, at)
+		h.compiled = h.compiler.AppendWrapped(h.compiled[:0], call, plan, at)
 	case plan.Inline != 0:
-		return plan.AppendWrite(dst, call)
+		h.compiled = plan.AppendWrite(h.compiled[:0], call)
+	default:
+		return raw
 	}
-	return append(dst, raw...)
+	return h.compiled
 }
 
 // prepare keeps what the reply will need; the call itself lies in input that will be gone.
