@@ -1,9 +1,14 @@
 package proxy_test
 
 import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/keybound/keybound/internal/redistest"
 	"github.com/keybound/keybound/policy"
 )
 
@@ -37,7 +42,7 @@ var bundleStories = []story{
 		steps: "AUTH app any; INCR day:a; redis: ACL SETUSER app -@scripting; INCR day:b == :1; INCR day:b == :2; INCR day:c", then: "day:b 24h 2; day:c 24h 1"},
 }
 
-func TestOnlyWritesThatNobodyBlocksOnShareAScript(t *testing.T) {
+func TestOneClientsWritesShareAScriptOnlyIfNobodyCanBlockOnThem(t *testing.T) {
 	t.Parallel()
 	eachScene(t, "redis-server", func(t *testing.T, s scene) {
 		s.how.pipelined = true
@@ -84,5 +89,36 @@ func TestEachWriteOfASeriesIsToldWithItsOwnOutcome(t *testing.T) {
 		// Only the failure of the write that took an added TTL's place gives it back.
 		s.say(raw, "SET day:5 v GET EX 3600 == -WRONGTYPE ...; SET hour:k v EX 3600; EXPIRE hour:k 60 NX == :0; EXPIRE hour:l 60 NX == :1")
 		s.expect(t, "day:3 forever old; day:6 24h; hour:k 1h; hour:l 60s")
+	})
+}
+
+func TestPushesOfManyClientsAtOnceKeepEachClientsOrder(t *testing.T) {
+	t.Parallel()
+	const clients, rounds, pushes = 8, 10, 40
+	eachScene(t, "redis-server", func(t *testing.T, s scene) {
+		s.how.pipelined = true
+		var raws []*redistest.Raw
+		for range clients {
+			raws = append(raws, s.client())
+		}
+		for round := range rounds {
+			for c, raw := range raws {
+				s.send(raw, numbered(fmt.Sprintf("RPUSH day:all %d.%d.#; RPUSH day:%[1]d.%[2]d #;", c, round), pushes))
+			}
+			for _, raw := range raws {
+				s.hear(raw, numbered(":...; :#;", pushes))
+			}
+		}
+		all := s.direct.Do("LRANGE", "day:all", "0", "-1")
+		for c := range clients {
+			var want string
+			for round := range rounds {
+				want += numbered(fmt.Sprintf("%d.%d.#", c, round), pushes)
+			}
+			if got := regexp.MustCompile(strconv.Itoa(c)+`\.\d+\.\d+`).FindAllString(all, -1); !slices.Equal(got, strings.Fields(want)) {
+				t.Errorf("the pushes of client %d are in the order %v", c, got)
+			}
+		}
+		s.expect(t, "day:all 24h; day:7.9 24h size=40")
 	})
 }

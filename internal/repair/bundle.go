@@ -33,18 +33,25 @@ type Bundle struct {
 	writes, arity int
 }
 
-// MayBundle reports whether nobody can tell if the write shares its script.
+// MayBundle reports whether the write may share its script. If it is Awaited, it may not with all.
 func MayBundle(call *policy.Call, plan Plan, at *Situation) bool {
 	if plan.Way != Wrapped || len(call.Verdicts) != 1 {
 		return false
 	}
 	v := &call.Verdicts[0]
-	// A client that is blocked on any other type must be served between two writes.
-	unawaited := v.Type == command.String || v.Type == command.Hash || v.Type == command.Set
+	known := v.Type == command.String || v.Type == command.Hash || v.Type == command.Set || Awaited(v)
 	// Once a script has written, Redis lets it go past maxmemory; and one key that
 	// the user has no right to would fail them all.
-	small := call.Spec.Flags&command.DenyOOM != 0 && v.MinLength == 0
-	return unawaited && small && at.Rights&OnAnyKey != 0 && call.Spec.OnlyKey(call.Words) != 0
+	small := call.Spec.Flags&command.DenyOOM != 0 && v.MinLength == 0 && !heavy(call)
+	return known && small && at.Rights&OnAnyKey != 0 && call.Spec.OnlyKey(call.Words) != 0
+}
+
+// Awaited reports whether a client may be blocked on the key. Redis serves it only
+// after a script, so two writes to one key would be trimmed before it had the first.
+// Writes to other keys can show it no order that their writers could have counted
+// on, as long as no two are one client's.
+func Awaited(v *policy.Verdict) bool {
+	return v.Type == command.List || v.Type == command.ZSet || v.Type == command.Stream
 }
 
 // Join adds a write that MayBundle to the bundle, unless that is full or has another script.

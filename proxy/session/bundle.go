@@ -2,23 +2,13 @@ package session
 
 import (
 	"bytes"
+	"slices"
 	"sync"
 
 	"github.com/keybound/keybound/internal/repair"
 	"github.com/keybound/keybound/internal/resp"
-	"github.com/keybound/keybound/policy"
 	"github.com/keybound/keybound/proxy/upstream"
 )
-
-// bundler collects the wrapped writes that follow one another on a link, whoever
-// sent them, until anything else is sent there or the hub writes to the servers.
-type bundler struct {
-	script repair.Bundle
-	// compiled is not the hub's, which may hold the very command that makes a link seal.
-	compiled []byte
-	// open is nil while there are none.
-	open *bundle
-}
 
 // bundle reads the reply to several writes' script, and gives each slot its element.
 type bundle struct {
@@ -32,32 +22,11 @@ type bundle struct {
 
 var bundles = sync.Pool{New: func() any { return new(bundle) }}
 
-// add sends the slot's write on its link.
-func (b *bundler) add(sl *slot, call *policy.Call, plan repair.Plan, at *repair.Situation) {
-	compiler := &sl.s.hub.compiler
-	if b.open == nil || b.open.slots[0].link != sl.link || !compiler.Join(&b.script, call, plan, at) {
-		b.Seal()
-		compiler.Join(&b.script, call, plan, at)
-		b.open, sl.link.Unsent = bundles.Get().(*bundle), b
-	}
-	b.open.slots = append(b.open.slots, sl)
-}
-
-// Seal puts the open bundle on its link.
-func (b *bundler) Seal() {
-	open := b.open
-	if open == nil {
-		return
-	}
-	first := open.slots[0]
-	b.open, first.link.Unsent = nil, nil
-	b.compiled = b.script.AppendEval(b.compiled[:0])
-	if len(open.slots) > 1 {
-		first.link.Send(b.compiled, open)
-		return
-	}
-	first.link.Send(b.compiled, first)
-	open.release()
+// admits reports whether nobody could tell that the slot's write was in the bundle.
+func (b *bundle) admits(sl *slot) bool {
+	return !repair.Awaited(&sl.write.notes[0].Verdict) || !slices.ContainsFunc(b.slots, func(other *slot) bool {
+		return other.s == sl.s || bytes.Equal(other.write.keys, sl.write.keys)
+	})
 }
 
 func (b *bundle) release() {

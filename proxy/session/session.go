@@ -44,6 +44,8 @@ type Session struct {
 	adding uint64
 	// owing counts the writes in flight whose repair is sent after their reply.
 	owing int
+	// lastBundle is the number of the bundle that has the client's last bundled write.
+	lastBundle int
 	// room is the outcome of the check that the next command waited for.
 	room *roomOutcome
 

@@ -81,7 +81,7 @@ func (s *Session) write(call *policy.Call, raw []byte) bool {
 	sl := s.oweFor(call, writing, link)
 	sl.at = place
 	sl.prepare(call, raw, plan, &at, s.hub.policy)
-	if s.cluster == nil && !s.pinned && !s.subscribed && len(raw) <= bulkBytes && repair.MayBundle(call, plan, &at) {
+	if s.cluster == nil && !s.pinned && !s.subscribed && repair.MayBundle(call, plan, &at) {
 		sl.link = link
 		s.hub.bundler.add(sl, call, plan, &at)
 		return true
