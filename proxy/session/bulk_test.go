@@ -89,3 +89,23 @@ func TestAClientIsLetInByAReadThatSucceedsAndByNoOther(t *testing.T) {
 	client.say("SET cache:1 v\r\n")
 	r.links[1].expect("GET a", "GET a", "SET cache:1 v PX 60000")
 }
+
+func TestALargeCommandDoesNotQueueForACongestedSharedLink(t *testing.T) {
+	r := newRig(t, session.Always)
+	first, own := r.connect()
+	shared := r.share(own, first)
+	var clients, links []*end
+	for range 5 {
+		client, own := r.connect()
+		client.say("GET a\r\n")
+		shared.say("$-1\r\n")
+		clients, links = append(clients, client), append(links, own)
+	}
+	shared.stuck = true
+	large := redistest.Encode("ECHO", strings.Repeat("v", 100_000))
+	for i, client := range clients {
+		if client.say(large); (string(links[i].got) == large) != (i >= 3) {
+			t.Errorf("client %d sent %d bytes on its own link, with %d waiting for the shared one", i+1, len(links[i].got), shared.Pending())
+		}
+	}
+}

@@ -82,7 +82,7 @@ func (s *Session) path(node int, shareable bool) *upstream.Link {
 	now := s.hub.now
 	switch {
 	case s.idle():
-		s.busyAt, s.sharing = now, shareable && s.mayShare()
+		s.busyAt, s.sharing = now, shareable && s.mayShare() && !s.congested(node)
 	case s.sharing && s.inFlight >= s.earned:
 		if s.earned == s.share() {
 			s.bulkUntil = now + bulkFor
@@ -141,6 +141,12 @@ func (s *Session) mayShare() bool {
 	return (h.Sharing == Always || (h.Sharing == WhenBusy && h.crowd.ticks > 0)) &&
 		s.proved && !s.pinned && s.watch == nil && !s.listening() && !s.dueOnOwn() &&
 		h.now >= time.Duration(h.pausedUntil.Load())
+}
+
+// congested reports whether a large command would queue in keybound's memory for the shared link.
+// The client's own socket can take it at once.
+func (s *Session) congested(node int) bool {
+	return s.port.Bulky && node < len(s.shared) && s.shared[node] != nil && s.shared[node].Port.Pending() > backlogBytes
 }
 
 func (s *Session) dueOnOwn() bool {
