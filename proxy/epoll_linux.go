@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"net"
+	"runtime"
 	"sync"
 	"syscall"
 	"time"
@@ -22,6 +23,9 @@ const (
 	turnsEvents = 256
 	// Linux adds up to 50 µs to a nap.
 	nap = 30 * time.Microsecond
+	// Go takes the processor from a goroutine that has kept it for 10 ms, and its
+	// monitor then wakes every 20 µs for a while, which costs a busy loop 3%.
+	yieldEvery = 5 * time.Millisecond
 )
 
 // epollLoop serves a hub's connections on one goroutine.
@@ -61,6 +65,7 @@ func startEpollLoop(s *Server) (loop, error) {
 func (l *epollLoop) run() {
 	defer close(l.done)
 	events := make([]unix.EpollEvent, turnsEvents)
+	yielded := time.Now()
 	for running, coalescing := true, false; running; {
 		ready := l.wait(events, coalescing)
 		l.hub.Begin()
@@ -79,6 +84,10 @@ func (l *epollLoop) run() {
 			coalescing = l.hub.Coalesce()
 		} else {
 			l.hub.Finish()
+		}
+		if ready > 0 && time.Since(yielded) > yieldEvery {
+			yielded = time.Now()
+			runtime.Gosched()
 		}
 	}
 	_ = unix.Close(l.epoll)
