@@ -109,3 +109,13 @@ func TestALargeCommandDoesNotQueueForACongestedSharedLink(t *testing.T) {
 		}
 	}
 }
+
+func TestAGuardedWriteIsAnsweredOnceItsAddedTTLIsKnown(t *testing.T) {
+	client, own := newRig(t, session.Never).connect()
+	client.say(redistest.Encode("HSET", "cache:1", "f", strings.Repeat("v", 10_000)))
+	own.say(":63\r\n")
+	own.say("+OK\r\n+QUEUED\r\n+QUEUED\r\n*2\r\n:7\r\n")
+	client.expectBytes("")
+	own.say(":1\r\n")
+	client.expectBytes(":7\r\n")
+}

@@ -29,6 +29,8 @@ type exec struct {
 	opened  bool
 	read    int
 	reading *slot
+	// holding keeps the reply back until the guards have said which TTLs they added.
+	holding bool
 	// loose says that MULTI failed, so that each command runs and answers at once.
 	loose bool
 	// queued holds the client's replies while a redirect could still void them.
@@ -90,6 +92,9 @@ func (sl *slot) endExec() (done bool) {
 		done = true
 	}
 	if done = done || (x.opened && x.read == len(x.elements)); done {
+		if x.holding {
+			sl.holds--
+		}
 		sl.complete()
 	}
 	return done
@@ -122,17 +127,19 @@ func (sl *slot) openExec() {
 	x := sl.exec
 	x.opened = true
 	sl.emit(x.queued)
-	if x.bare {
-		return
-	}
 	visible := 0
 	for _, element := range x.elements {
 		if !element.mute {
 			visible++
 		}
 	}
-	sl.got = redcon.AppendArray(sl.got[:0], visible)
-	sl.emit(sl.got)
+	if x.holding = visible < len(x.elements); x.holding {
+		sl.holds++
+	}
+	if !x.bare {
+		sl.got = redcon.AppendArray(sl.got[:0], visible)
+		sl.emit(sl.got)
+	}
 }
 
 // abort fails the writes of a transaction that did not run.
