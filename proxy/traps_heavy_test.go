@@ -27,6 +27,7 @@ var heavyStories = []story{
 	{name: "an added TTL gives way", steps: "HSET day:h f HEAVY; other: EXPIRE day:h 60 NX == :1", then: "day:h 60s"},
 	{name: "no room", steps: "RPUSH full:list:k HEAVY 2 3; RPUSH full:list:k HEAVY => -POLICY over-cap...", then: "full:list:k 1h size=3"},
 	{name: "at maxmemory", steps: "HSET day:p f v; redis: CONFIG SET maxmemory 1; HSET day:h f HEAVY == -OOM ...", then: "day:h gone"},
+	{name: "at maxmemory, within MULTI", steps: "HSET day:p f v; redis: CONFIG SET maxmemory 1; MULTI; HSET day:h f HEAVY == -OOM ...; EXEC == -EXECABORT ...", then: "day:h gone"},
 	{name: "on a replica", steps: "HSET day:p f v; redis: REPLICAOF 127.0.0.1 SILENT; HSET day:h f HEAVY == -READONLY ...", then: "day:h gone"},
 	{name: "a field among many that expire", needs: needsFieldTTLs, given: "HSETEX hour:k EX 9000 FIELDS 40000" + numbered("# v", 40000),
 		steps: "HSET hour:k bare HEAVY", then: "hour:k 1h"},

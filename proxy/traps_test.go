@@ -101,6 +101,8 @@ var yieldStories = []story{
 	{name: "EXPIRE NX in another database", given: "SELECT 1; SET day:k v EX 86400", steps: "INCR day:k; SELECT 1; EXPIRE day:k 60 NX == :0", then: "1/day:k 24h"},
 	{name: "EXPIRE XX and GT lose, and the added TTL stays", steps: "INCR hour:k; EXPIRE hour:k 60 XX == :0; other: EXPIRE hour:k 9000 GT == :0", then: "hour:k 1h"},
 	{name: "the same within MULTI", steps: "MULTI; INCR hour:k; EXPIRE hour:k 60 XX; EXPIRE hour:k 9000 GT; EXEC == *3 :1 :0 :0", then: "hour:k 1h"},
+	{name: "EXPIRE NX after a transaction whose COPY failed",
+		steps: "MULTI; INCR hour:k; COPY hour:k hour:k; EXEC == *2 :1 -ERR ...; EXPIRE hour:k 60 NX == :1", then: "hour:k 60s"},
 	{name: "EXPIRE LT wins even with a longer TTL", steps: "INCR hour:k; other: EXPIRE hour:k 9000 LT == :1", then: "hour:k 9000s"},
 	{name: "an EXPIRE that fails leaves the added TTL", steps: "INCR hour:k; EXPIRE hour:k x NX; MULTI; INCR hour:l; EXPIRE hour:l 60 NOSUCH; EXEC", then: "hour:k 1h; hour:l 1h"},
 	{name: "an EXPIRE before the write does not count", steps: "EXPIRE hour:k 60 == :0; INCR hour:k; MULTI; EXPIRE hour:l 60; INCR hour:l; EXEC", then: "hour:k 1h; hour:l 1h"},

@@ -116,7 +116,7 @@ func mset(applied Test) parser {
 		if len(args)%2 == 0 {
 			return dst
 		}
-		return setPairs(dst, args, span(1, len(args), 2), write(String, applied).clearing())
+		return setPairs(dst, span(1, len(args), 2), write(String, applied).clearing())
 	}
 }
 
@@ -136,10 +136,10 @@ func msetex(dst []Effect, args [][]byte) []Effect {
 	if o.has(optCondition | optUnknown) {
 		e.Applied = Positive
 	}
-	return setPairs(dst, args, keys, e)
+	return setPairs(dst, keys, e)
 }
 
-func setPairs(dst []Effect, args [][]byte, keys Span, e Effect) []Effect {
+func setPairs(dst []Effect, keys Span, e Effect) []Effect {
 	e.Sure = e.Applied == Always
 	for key := int(keys.First); key < int(keys.Limit); key += 2 {
 		dst = append(dst, e.on(key).valued(key+1))

@@ -113,7 +113,12 @@ func (c *Compiler) wrapOne(call *policy.Call, plan Plan, at *Situation) (from in
 	if (added || v.Carry != 0) && v.Op != command.Persist {
 		l.restore(v)
 	}
-	l.code(luaFailed)
+	if v.Carry != 0 {
+		// The earlier write has got its TTL, whatever became of this command.
+		l.code(strings.Replace(luaFailed, "return r", "return{d,r}", 1))
+	} else {
+		l.code(luaFailed)
+	}
 	intent := plan.Remaining(v)
 	l.repair(call, v, &intent, added && v.TTL == command.Inherits)
 	l.readBack(call)

@@ -29,8 +29,10 @@ func (b *bundler) add(sl *slot, call *policy.Call, plan repair.Plan, at *repair.
 		b.Seal()
 	}
 	i := max(s.lastBundle-b.sealed, 0)
-	for i < len(b.open) && !(b.open[i].admits(sl) && s.hub.compiler.Join(&b.scripts[i], call, plan, at)) {
-		i++
+	for ; i < len(b.open); i++ {
+		if b.open[i].admits(sl) && s.hub.compiler.Join(&b.scripts[i], call, plan, at) {
+			break
+		}
 	}
 	if i == openBundles {
 		b.Seal()

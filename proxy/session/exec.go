@@ -35,8 +35,9 @@ type exec struct {
 	loose bool
 	// queued holds the client's replies while a redirect could still void them.
 	queued []byte
-	// reason is the first error that the client did not see.
+	// reason is the first error that the client did not see; erred says that it saw one.
 	reason []byte
+	erred  bool
 }
 
 // awaited is the element that the next frame would answer.
@@ -110,7 +111,7 @@ func (sl *slot) takeQueued(reply resp.Reply) {
 	clients := x.step == 0 || !x.elements[x.step-1].mute
 	switch {
 	case clients && x.shown >= x.told:
-		x.queued = append(x.queued, reply...)
+		x.queued, x.erred = append(x.queued, reply...), x.erred || reply.Failed()
 	case reply.Failed() && x.reason == nil:
 		x.reason = bytes.Clone(reply)
 	}
@@ -162,7 +163,7 @@ func (x *exec) outcome(reply resp.Reply) resp.Reply {
 		return x.reason
 	case x.bare && reply.Is(because):
 		return append([]byte{resp.Error}, reply[len(because):]...)
-	case x.reason != nil && reply.Is("-EXECABORT"):
+	case x.reason != nil && !x.erred && reply.Is("-EXECABORT"):
 		// The command was fine when it was rehearsed. Redis words such a change in the same way.
 		return append([]byte(because), x.reason[1:]...)
 	}

@@ -83,7 +83,8 @@ func (s *Session) execute(p *policy.Policy, calls []policy.Call, raws [][]byte, 
 	if told > 0 {
 		opening = multiCommand
 	}
-	commands := append(h.transaction[:0], opening...)
+	commands := h.transaction[:0]
+	commands = append(commands, opening...)
 	for i := range calls {
 		commands = sl.addElement(commands, &calls[i], raws[i], &h.run.planned[i], p)
 		s.noteSent(&calls[i], p)

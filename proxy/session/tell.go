@@ -64,7 +64,11 @@ func (sl *slot) tell() {
 	if w.told {
 		return
 	}
-	if w.told = true; w.failed {
+	w.told = true
+	if last := &w.notes[len(w.notes)-1]; last.did&repair.Carried != 0 {
+		s.hub.added.remember(policy.KeyHash(w.db, w.key(w.source)), w.sentAt, last.Carry, 0, w.policy.Grace)
+	}
+	if w.failed {
 		if w.taken != (addedTTL{}) && sl.frames <= 1 {
 			s.hub.added.put(w.takenFrom, w.taken)
 		}
@@ -118,9 +122,6 @@ func (sl *slot) trackAdded(n *note, applied bool) {
 	w, added := &sl.write, &sl.s.hub.added
 	if w.policy.Mode == policy.Audit {
 		return
-	}
-	if n.did&repair.Carried != 0 {
-		added.remember(policy.KeyHash(w.db, w.key(w.source)), w.sentAt, n.Carry, 0, w.policy.Grace)
 	}
 	switch {
 	case n.did&repair.AddedTTL != 0:
