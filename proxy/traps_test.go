@@ -116,7 +116,7 @@ var yieldStories = []story{
 	{name: "the same within MULTI", steps: "MULTI; SET hour:tmp v; RENAME hour:tmp ever:final; EXEC", then: "ever:final forever v"},
 	{name: "the same by way of a third key", steps: "SET hour:tmp v; RENAME hour:tmp day:next; RENAME day:next ever:final", then: "ever:final forever v"},
 	{name: "RENAME to a key with a rule of its own", steps: "SET hour:tmp v; RENAME hour:tmp day:final", then: "day:final 24h"},
-	{name: "RENAME to itself", steps: "SET hour:k v; RENAME hour:k hour:k", then: "hour:k 1h"},
+	{name: "RENAME to itself", steps: "SET hour:k v; WATCH hour:k; RENAME hour:k hour:k; MULTI; PING; EXEC == *1 +PONG", then: "hour:k 1h"},
 	{name: "RENAME keeps the application's TTL", steps: "SET hour:tmp v EX 600; RENAME hour:tmp ever:final", then: "ever:final 10m"},
 	{name: "COPY leaves the source its added TTL", steps: "SET hour:tmp v; COPY hour:tmp ever:final", then: "hour:tmp 1h; ever:final forever"},
 	{name: "INCREX ENX", needs: "INCREX k", steps: "INCR day:k; other: INCREX day:k EX 60 ENX", then: "day:k 60s 2"},

@@ -25,8 +25,8 @@ var keyRows = []Spec{
 	read("PEXPIRETIME", 2, firstKey),
 	read("PTTL", 2, firstKey),
 	read("RANDOMKEY", 1, nil).spread(AllAny),
-	change("RENAME", 3, twoKeys, does(deletion(Always), heir(2, Always, 0))),
-	change("RENAMENX", 3, twoKeys, does(attempt(Positive), heir(2, Positive, 0))),
+	change("RENAME", 3, twoKeys, ifApart(does(deletion(Always), heir(2, Always, 0)))),
+	change("RENAMENX", 3, twoKeys, ifApart(does(attempt(Positive), heir(2, Positive, 0)))),
 	grow("RESTORE", -4, firstKey, restore),
 	grow("RESTORE-ASKING", -4, firstKey, restore).unshared(),
 	read("SCAN", -2, nil).spread(AllScan),
@@ -49,6 +49,16 @@ func heir(key int, applied Test, db int) Effect {
 	e := write(AnyType, applied).on(key).adding(UnknownCount)
 	e.TTL, e.Source, e.DB = Inherits, 1, int32(db)
 	return e
+}
+
+// ifApart leaves out the renaming of a key to itself, which changes nothing.
+func ifApart(then parser) parser {
+	return func(dst []Effect, args [][]byte) []Effect {
+		if string(args[1]) == string(args[2]) {
+			return dst
+		}
+		return then(dst, args)
+	}
 }
 
 func copyKey(dst []Effect, args [][]byte) []Effect {

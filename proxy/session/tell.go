@@ -1,7 +1,6 @@
 package session
 
 import (
-	"bytes"
 	"time"
 
 	"github.com/keybound/keybound/internal/command"
@@ -132,9 +131,6 @@ func (sl *slot) trackAdded(n *note, applied bool) {
 		added.remember(policy.KeyHash(n.Database, w.key(n.key)), w.sentAt, n.Intent.AddTTL, renewed, n.Rule.Grace)
 	case n.TTL == command.Clears && n.Intent.AddTTL > 0:
 		// Either the write lost, or it named the key twice and the TTL is noted already.
-	case len(w.notes) == 2 && w.notes[0].Database == w.notes[1].Database && w.notes[1].TTL == command.Inherits &&
-		bytes.Equal(w.key(w.notes[0].key), w.key(w.notes[1].key)):
-		// A key that is renamed to itself keeps its TTL.
 	case applied && n.Rule != nil && n.ReplacesTTL() && added.any():
 		added.forget(policy.KeyHash(n.Database, w.key(n.key)))
 	}
