@@ -92,7 +92,7 @@ var exemptionStories = []story{
 		steps: "XREADGROUP GROUP g c STREAMS denied:k >; XCLAIM denied:k g d 0 1-1; XACK denied:k g 1-1 == :1; XDEL denied:k 1-1", then: "denied:k forever size=0"},
 	{name: "a script, for its keys", settings: "unmatched: reject", steps: "EVAL return(redis.call('MSET',KEYS[1],1,KEYS[2],1,KEYS[3],1)) 3 denied:k stray required:k",
 		then: "denied:k forever; stray forever; required:k forever"},
-	{name: "an expiry that deletes", given: "MSET bounded:k v bounded:l v bounded:m v", steps: "EXPIRE bounded:k 0; PEXPIREAT bounded:l 1; EXPIRE bounded:m -1; SET bounded:n v PXAT 1",
+	{name: "an expiry that deletes", given: "MSET bounded:k v bounded:l v bounded:m v", steps: "EXPIRE bounded:k 0; PEXPIREAT bounded:l 1; EXPIRE bounded:m -1; SET bounded:n v PXAT 1; EXISTS bounded:n == :0",
 		then: "bounded:k gone; bounded:l gone; bounded:m gone; bounded:n gone"},
 	{name: "a required TTL that comes with the write or its transaction",
 		steps: "SET required:k v EX 60; MULTI; SET required:l v; MSET required:m v; EXPIRE required:m 60 NX; PEXPIRE required:l 60000; EXEC", then: "required:k 60s; required:l 60s; required:m 60s"},
