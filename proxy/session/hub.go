@@ -160,9 +160,11 @@ func (h *Hub) tick() {
 	h.timed = h.timed[:0]
 	h.handOver()
 	h.run.shrink()
-	if cap(h.compiled)+cap(h.transaction) > bulkBytes {
+	// A large command's memory stays while more follow it.
+	if cap(h.compiled)+cap(h.transaction) > bulkBytes && len(h.compiled)+len(h.transaction) < trainBytes {
 		h.compiled, h.transaction, h.compiler = nil, nil, repair.Compiler{}
 	}
+	h.compiled, h.transaction = h.compiled[:0], h.transaction[:0]
 }
 
 // Drain lets each client's commands in flight finish, and then closes it.
