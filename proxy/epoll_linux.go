@@ -46,7 +46,7 @@ type epollLoop struct {
 }
 
 func startEpollLoop(s *Server) (loop, error) {
-	l := &epollLoop{server: s, buffer: make([]byte, bulkReadBytes), resolved: map[string]resolved{}, done: make(chan struct{})}
+	l := &epollLoop{server: s, buffer: make([]byte, readBytes), resolved: map[string]resolved{}, done: make(chan struct{})}
 	var err error
 	if l.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
 		return nil, err

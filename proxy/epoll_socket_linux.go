@@ -3,6 +3,7 @@ package proxy
 import (
 	"io"
 	"net/netip"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -48,7 +49,8 @@ func (s *epollSocket) ready(events uint32, amongSeveral bool) {
 	if inPlace {
 		buffer = spare
 	} else if amongSeveral && s.port.Bulky {
-		buffer = s.loop.buffer
+		s.loop.buffer = slices.Grow(s.loop.buffer[:0], bulkReadBytes)
+		buffer = s.loop.buffer[:bulkReadBytes]
 	}
 	n, errno := transfer(unix.SYS_RECVFROM, s.fd, buffer, 0)
 	switch {
