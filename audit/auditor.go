@@ -180,9 +180,7 @@ func (a *Auditor) take(batch *observe.Batch) {
 	a.now = batch.At.Sub(a.started)
 	a.book.at = time.Now()
 	a.matrix.begin(batch)
-	if flushes(batch) {
-		a.grace.flushedAt = max(a.grace.flushedAt, a.now)
-	}
+	a.noteFlush(batch)
 	var hashes [warmEvents]uint64
 	for events := range slices.Chunk(batch.Events, warmEvents) {
 		a.warm(events, &hashes)

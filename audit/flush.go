@@ -10,6 +10,17 @@ import (
 // suite sends one in each teardown, well within grace.
 var flushIDs = []int{command.Named("FLUSHDB").ID, command.Named("FLUSHALL").ID, command.Named("SWAPDB").ID}
 
+// noteFlush allows for a flush being told as it is sent, and the writes before it only once they have answered.
+func (a *Auditor) noteFlush(batch *observe.Batch) {
+	g := &a.grace
+	if flushes(batch) {
+		g.flushSent = max(g.flushSent, a.now)
+	}
+	if g.flushedAt = max(g.flushedAt, g.flushSent); !batch.Since.IsZero() && batch.Since.Sub(a.started) <= g.flushSent {
+		g.flushedAt = max(g.flushedAt, a.now)
+	}
+}
+
 func flushes(batch *observe.Batch) bool {
 	for _, id := range flushIDs {
 		if id < len(batch.Commands) && batch.Commands[id] > 0 {
@@ -36,7 +47,6 @@ func sure(kind policy.Kinds, e *observe.Event) bool {
 // vanished deals with a suspect whose key is gone, if a flush may be why.
 func (a *Auditor) vanished(s *suspect) bool {
 	switch {
-	// A flush is counted as it is sent, which in a pipeline is before the write is told.
 	case a.grace.flushedAt < s.first-lag:
 		return false
 	case !s.sure:

@@ -20,6 +20,7 @@ func TestAFlushWithinGraceHidesNothing(t *testing.T) {
 		"a length past the cap is proof":      {policy.Audit, "RPUSH list:1 a b c d", []string{"P1 over-cap list RPUSH app reported, would be repaired, 1"}, 0},
 		"a bare SET is proof":                 {policy.Audit, "SET counter:1 v", []string{"P1 missing-ttl counter SET app reported, would be repaired, 1"}, 0},
 		"a new list is proof":                 {policy.Audit, "RPUSH counter:1 a", []string{"P1 missing-ttl counter RPUSH app reported, would be repaired, 1"}, 0},
+		"however long the write takes":        {policy.Audit, "BLPOP none 0.4; RPUSH counter:1 a", []string{"P1 missing-ttl counter RPUSH app reported, would be repaired, 1"}, 0},
 		"a list that was popped is unchecked": {policy.Audit, "RPUSH counter:1 a; LPOP counter:1", nil, 1},
 		"a write in doubt is unchecked":       {policy.Audit, "INCR counter:1", nil, 1},
 		"a write that was followed up is not": {policy.Repair, "INCR counter:1; EXPIRE counter:1 60", nil, 0},

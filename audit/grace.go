@@ -42,16 +42,17 @@ type grace struct {
 	mending queue
 	early   early
 
-	budget    *rate.Limiter
-	away      bool
-	returned  chan *trip
-	flushedAt moment
+	budget   *rate.Limiter
+	away     bool
+	returned chan *trip
+	// flushSent is when the last flush was told, and flushedAt the last write that it may have followed.
+	flushSent, flushedAt moment
 	// endsAt cuts every grace short, for Close.
 	endsAt moment
 }
 
 func newGrace() grace {
-	return grace{budget: rate.NewLimiter(checksPerSecond, checkBurst), returned: make(chan *trip, 1), flushedAt: -never, endsAt: never}
+	return grace{budget: rate.NewLimiter(checksPerSecond, checkBurst), returned: make(chan *trip, 1), flushSent: -never, flushedAt: -never, endsAt: never}
 }
 
 func (g *grace) wait(s *suspect) {

@@ -19,6 +19,8 @@ type Batch struct {
 	// At is when the batch was handed over.
 	At     time.Time
 	Events []Event
+	// Since is when the earliest of the events' writes was sent, or zero.
+	Since time.Time
 	// Commands counts all commands by Spec.ID. It may be shorter than the table.
 	Commands  []uint64
 	Unchecked [Reasons]uint64
@@ -71,6 +73,7 @@ func (b *Batch) Release() {
 
 func (b *Batch) empty() {
 	clear(b.Events)
+	b.Since = time.Time{}
 	b.Events, b.Latencies, b.keys = b.Events[:0], b.Latencies[:0], b.keys[:0]
 	if cap(b.keys) > 4*batchKeyBytes {
 		b.keys = nil

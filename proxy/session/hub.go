@@ -76,7 +76,9 @@ type Hub struct {
 	batch    *observe.Batch
 	// counted says that the batch holds something.
 	counted bool
-	samples uint
+	// toldSince is when the earliest of the batch's writes was sent, or zero.
+	toldSince time.Duration
+	samples   uint
 
 	// The rest is memory that is reused from command to command.
 	run      run
@@ -223,7 +225,9 @@ func (h *Hub) handOver() {
 	if !h.counted {
 		return
 	}
-	h.batch.At = h.time()
+	if h.batch.At = h.time(); h.toldSince != 0 {
+		h.batch.Since, h.toldSince = started.Add(h.toldSince), 0
+	}
 	if h.Observer != nil && h.Observer.Observe(h.batch) {
 		h.counted = false
 		h.newBatch()

@@ -104,6 +104,9 @@ func (sl *slot) tell() {
 		}
 		sl.trackAdded(n, event.Applied)
 	}
+	if h := s.hub; h.toldSince == 0 || w.sentAt < h.toldSince {
+		h.toldSince = w.sentAt
+	}
 }
 
 // settleTrim goes by the length that a push answered, since LTRIM does not say whether it dropped anything.
