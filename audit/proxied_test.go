@@ -2,6 +2,7 @@ package audit_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"strings"
@@ -137,7 +138,7 @@ func (p *proxied) run(script string) {
 	for line := range strings.SplitSeq(rest, ",") {
 		pipe.Do(context.Background(), words(line)...)
 	}
-	if _, err := pipe.Exec(context.Background()); err != nil {
+	if _, err := pipe.Exec(context.Background()); err != nil && !errors.Is(err, redis.Nil) {
 		p.tb.Errorf("%s: %v", script, err)
 	}
 }
