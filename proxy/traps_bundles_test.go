@@ -38,7 +38,7 @@ var bundleStories = []story{
 	{name: "on a replica", steps: bundleProbes + "redis: REPLICAOF 127.0.0.1 SILENT; INCR day:a == -READONLY ...; INCR day:b == -READONLY ...", then: "day:a gone"},
 	{name: "a key outside the user's rights", given: "ACL SETUSER app on nopass +@all ~day:a ~day:b",
 		steps: "AUTH app any; INCR day:a; INCR day:a; INCR day:c == -NOPERM ...; INCR day:b == :1; GET day:b", then: "day:a 24h 2; day:b 24h 1; day:c gone"},
-	{name: "the right to scripts taken away round the proxy", given: "ACL SETUSER app on nopass ~* +@all",
+	{name: "the right to scripts taken away round the proxy", given: anyRights,
 		steps: "AUTH app any; INCR day:a; redis: ACL SETUSER app -@scripting; INCR day:b == :1; INCR day:b == :2; INCR day:c", then: "day:b 24h 2; day:c 24h 1"},
 }
 
@@ -61,7 +61,7 @@ func TestOneClientsWritesShareAScriptOnlyIfNobodyCanBlockOnThem(t *testing.T) {
 func TestAWriteIsASuspectUnlessItsScriptMetATTL(t *testing.T) {
 	t.Parallel()
 	eachScene(t, "redis-server", func(t *testing.T, s scene) {
-		s.say(s.direct, "ACL SETUSER app on nopass ~* +@all; SET day:met 1 EX 60")
+		s.say(s.direct, anyRights+"; SET day:met 1 EX 60")
 		raw := s.client()
 		s.say(raw, "AUTH app any; INCR day:met")
 		s.say(s.direct, "ACL SETUSER app -pexpire")

@@ -11,8 +11,6 @@ import (
 
 func TestHeavyWritesAreRepairedAsLightOnesAre(t *testing.T) { tellStories(t, heavyStories) }
 
-const anyRights = "ACL SETUSER app on nopass ~* +@all"
-
 var heavyStories = []story{
 	{name: "each type", given: "HSET day:kept f v; EXPIRE day:kept 60",
 		steps: "HSET day:h f HEAVY == :1; HSET day:kept f HEAVY == :0; SADD day:s HEAVY; GETSET day:g HEAVY == nil; MSET day:m HEAVY hour:m v; RPUSH list:l HEAVY 2 3 4 == :4",

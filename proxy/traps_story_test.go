@@ -34,6 +34,8 @@ type story struct {
 	mode, settings string
 }
 
+const anyRights = "ACL SETUSER app on nopass ~* +@all"
+
 type step struct {
 	by, want string
 	words    []string

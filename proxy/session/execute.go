@@ -63,7 +63,7 @@ func (s *Session) execute(p *policy.Policy, calls []policy.Call, raws [][]byte, 
 	if s.watch != nil && s.watch.broken {
 		return oneByOne, "EXECABORT Transaction discarded because a watched key moved to another node"
 	}
-	if !s.planAll(calls, repair.Situation{InTransaction: true, Pinned: s.pinned}, p) {
+	if !s.planAll(calls, repair.Situation{InTransaction: true}, p) {
 		return mustWait, ""
 	}
 

@@ -51,7 +51,7 @@ func (w *write) key(span keySpan) []byte { return w.keys[span.start:span.end] }
 
 // write sends a call that has verdicts, with its repair. It returns false if the call must wait.
 func (s *Session) write(call *policy.Call, raw []byte) bool {
-	at := repair.Situation{Watching: s.watch != nil, Pinned: s.pinned}
+	at := repair.Situation{Watching: s.watch != nil}
 	plan, ready := s.plan(call, &at, s.hub.policy)
 	if !ready {
 		return !s.proved && s.challenge()
@@ -100,7 +100,7 @@ func (s *Session) plan(call *policy.Call, at *repair.Situation, p *policy.Policy
 		return plan, true
 	}
 	h := s.hub
-	at.Now, at.Rights = h.wallTime(), repair.AllRights
+	at.Now, at.Rights, at.Pinned = h.wallTime(), repair.AllRights, s.pinned
 	if word := call.ReadsTTL(); word != 0 {
 		if s.adding&addingBit(policy.KeyHash(call.DB, call.Words[word])) != 0 {
 			return plan, false
