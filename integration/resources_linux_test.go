@@ -121,9 +121,21 @@ func cpuTicks(t *testing.T, proxy *harness.Proxy) int {
 	return user + system
 }
 
+// descriptors is the lowest limit that covers what an idle keybound has opened.
+// Those above 64 were inherited.
+func descriptors(t *testing.T, proxy *harness.Proxy) uint64 {
+	for fd := uint64(64); fd > 0; fd-- {
+		if _, err := os.Lstat(fmt.Sprintf("/proc/%d/fd/%d", proxy.Process().Pid, fd-1)); err == nil {
+			return fd
+		}
+	}
+	t.Fatal("keybound has no descriptors")
+	return 0
+}
+
 func TestWithNoDescriptorsLeftClientsAreToldSo(t *testing.T) {
-	// A limit that is known is kept to. One below what is open already is met as errors.
-	for name, limit := range map[string]uint64{"a low limit": 100, "a limit that is used up": 14} {
+	// A limit that is known is kept to. One that is used up already is met as errors.
+	for name, free := range map[string]uint64{"a low limit": 90, "a limit that is used up": 0, "one to spare": 1, "two": 2, "three": 3} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			server := redistest.Start(t)
@@ -132,7 +144,7 @@ func TestWithNoDescriptorsLeftClientsAreToldSo(t *testing.T) {
 			first.Do("PING")
 			var original unix.Rlimit
 			must(t, unix.Prlimit(proxy.Process().Pid, unix.RLIMIT_NOFILE, nil, &original))
-			must(t, unix.Prlimit(proxy.Process().Pid, unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: limit, Max: original.Max}, nil))
+			must(t, unix.Prlimit(proxy.Process().Pid, unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: descriptors(t, proxy) + free, Max: original.Max}, nil))
 
 			refused := 0
 			var open []net.Conn
@@ -144,6 +156,12 @@ func TestWithNoDescriptorsLeftClientsAreToldSo(t *testing.T) {
 				case "-ERR max number of clients reached\r\n":
 					refused++
 					_ = client.Conn.Close()
+					// A scraper would keep the descriptor of a refused client, if that were left free.
+					time.Sleep(20 * time.Millisecond)
+					scraper := redistest.Dial(t, proxy.AdminAddr).Conn
+					_, _ = scraper.Write([]byte("GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"))
+					open = append(open, scraper)
+					time.Sleep(20 * time.Millisecond)
 				default:
 					t.Fatalf("client %d got %q", i, reply)
 				}

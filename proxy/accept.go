@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"os"
 	"syscall"
 	"time"
 
@@ -34,36 +33,22 @@ func (s *Server) Serve(listener net.Listener) error {
 	}
 	s.mu.Unlock()
 
-	// With no file left, the spare one makes room to accept a client and tell it so.
-	spare, _ := os.Open("/")
-	defer func() { _ = spare.Close() }()
+	reserve := make(spares, spareFiles)
+	defer reserve.close()
 	for {
-		conn, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
+		switch conn, exhausted, err := reserve.accept(listener); {
+		case errors.Is(err, net.ErrClosed):
 			return nil
-		}
-		if spare == nil {
-			var spareErr error
-			if spare, spareErr = os.Open("/"); outOfFiles(spareErr) && err == nil {
-				s.refuse(conn, tooManyClients)
-				continue
-			}
-		}
-		switch {
-		case err == nil:
-			s.admit(conn)
-		case outOfFiles(err) && spare != nil:
-			_ = spare.Close()
-			spare = nil
-		default:
+		case err != nil:
 			s.complain("cannot accept a client", zap.Error(err))
 			time.Sleep(50 * time.Millisecond)
+		case exhausted:
+			// The next client needs this one's descriptor.
+			s.refuse(conn, tooManyClients)
+		default:
+			s.admit(conn)
 		}
 	}
-}
-
-func outOfFiles(err error) bool {
-	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }
 
 func (s *Server) admit(conn net.Conn) {
