@@ -176,13 +176,17 @@ func TestCorrectCodeRaisesNothing(t *testing.T) {
 		cases[mode.String()] = func(t *testing.T) {
 			p := startProxy(t, mode)
 			var writers sync.WaitGroup
+			// Writers queue before a script, not for the pool in the middle of it, which could outlast grace.
+			turns := make(chan struct{}, p.app.Options().PoolSize/2)
 			until := time.Now().Add(2 * time.Second)
 			for _, script := range correct {
 				// Two writers share a hot key, and a third takes a new key each time.
 				for _, step := range []int{0, 0, 1} {
 					writers.Go(func() {
 						for id := step; time.Now().Before(until); id += step {
+							turns <- struct{}{}
 							p.run(strings.ReplaceAll(script, "#", fmt.Sprint(id)))
+							<-turns
 							time.Sleep(3 * time.Millisecond)
 						}
 					})
