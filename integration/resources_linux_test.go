@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"github.com/keybound/keybound/integration/harness"
@@ -91,6 +92,45 @@ func TestAClientMayWriteAWholePipelineBeforeItReads(t *testing.T) {
 		}
 		expectMemoryReturned(t, proxy)
 	})
+}
+
+func TestASteadyFlowOfLargeWritesKeepsItsBuffers(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	proxy := harness.Serve(t, harness.Options{Upstream: server.URL(), Policy: faultPolicy})
+	write := redistest.Encode("SETEX", "string:1", "100", strings.Repeat("v", mebibyte))
+	clients := make([]*redistest.Raw, 32)
+	for i := range clients {
+		clients[i] = redistest.Dial(t, proxy.Addr)
+	}
+	before := pageFaults(t, proxy)
+	for start := time.Now(); time.Since(start) < 10*time.Second; {
+		// keybound holds each write until it has the last byte.
+		for _, client := range clients {
+			client.Write(write[:len(write)-1])
+		}
+		time.Sleep(200 * time.Millisecond)
+		for _, client := range clients {
+			if client.Write("\n"); client.Read() != "+OK\r\n" {
+				t.Fatal("a write failed")
+			}
+		}
+		time.Sleep(600 * time.Millisecond)
+	}
+	times := float64((pageFaults(t, proxy)-before)*os.Getpagesize()) / float64(len(clients)*len(write))
+	if t.Logf("the writes' memory was mapped %.1f times", times); times > 2.5 {
+		t.Error("buffers in use were given back")
+	}
+}
+
+// pageFaults counts the pages that a process has had mapped.
+func pageFaults(t *testing.T, proxy *harness.Proxy) int {
+	t.Helper()
+	process, err := procfs.NewProc(proxy.Process().Pid)
+	must(t, err)
+	stat, err := process.Stat()
+	must(t, err)
+	return int(stat.MinFlt)
 }
 
 func TestIdleClientsCostLittle(t *testing.T) {

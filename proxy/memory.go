@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -12,7 +11,8 @@ const (
 	burstBytes = 6 << 20
 	// quietBytes of allocation between two looks mean that the burst is over.
 	quietBytes = 1 << 20
-	lookEvery  = 2 * time.Second
+	// lookEvery is also how long a pooled buffer must have lain unused to be given back.
+	lookEvery = 4 * time.Second
 )
 
 // returnMemory gives a burst's memory back to the system. A quiet proxy hardly
@@ -25,7 +25,7 @@ func (s *Server) returnMemory() {
 	}
 	ticker := time.NewTicker(lookEvery)
 	defer ticker.Stop()
-	// What outlives one attempt may be a stalled client's, so the next ones come ever more rarely.
+	// What outlives the first attempts may be a stalled client's, so later ones come more rarely.
 	for allocated, quiet := uint64(0), 0; ; {
 		select {
 		case <-s.ctx.Done():
@@ -37,9 +37,9 @@ func (s *Server) returnMemory() {
 		if quiet++; total-allocated > quietBytes {
 			quiet = 0
 		}
-		if allocated = total; held > burstBytes && quiet > 0 && (quiet&(quiet-1) == 0 || quiet%8 == 0) {
-			// Pools let go of their buffers over two collections.
-			runtime.GC()
+		if allocated = total; held > burstBytes && quiet > 0 && (quiet < 4 || quiet%4 == 0) {
+			// A steady flow allocates nothing either. One collection takes from the pools
+			// only what has not been used since the last, where two would take all.
 			debug.FreeOSMemory()
 		}
 	}
