@@ -1,10 +1,5 @@
 package wire
 
-import (
-	"math/bits"
-	"sync"
-)
-
 // Buffer is a queue of bytes that holds no memory while it is empty.
 type Buffer struct {
 	block *block
@@ -12,16 +7,6 @@ type Buffer struct {
 	data []byte
 	read int
 }
-
-type block struct{ bytes []byte }
-
-const (
-	smallestBits = 10
-	largestBits  = 22
-)
-
-// pools keep blocks by size. The collector empties them, so a burst's memory goes back.
-var pools [largestBits + 1]sync.Pool
 
 // Len is the number of bytes in the queue.
 func (b *Buffer) Len() int { return len(b.data) - b.read }
@@ -78,21 +63,4 @@ func (b *Buffer) Reset() {
 	}
 	b.block.giveBack()
 	*b = Buffer{}
-}
-
-func (b *block) giveBack() {
-	if size := len(b.bytes); size <= 1<<largestBits {
-		pools[bits.Len(uint(size-1))].Put(b)
-	}
-}
-
-func take(size int) *block {
-	class := max(bits.Len(uint(size-1)), smallestBits)
-	if class > largestBits {
-		return &block{make([]byte, size)}
-	}
-	if pooled, ok := pools[class].Get().(*block); ok {
-		return pooled
-	}
-	return &block{make([]byte, 1<<class)}
 }
