@@ -201,12 +201,15 @@ func (sl *slot) newElement(kind slotKind) *slot {
 func (s *Session) sendGuarded(link *upstream.Link, at place, call *policy.Call, raw []byte, plan repair.Plan) {
 	sl := s.oweFor(call, executing, link)
 	sl.at, sl.link, sl.exec = at, link, &exec{told: 2, db: call.DB, bare: true}
-	if plan.Inline == 0 {
-		sl.write.plain.Set(raw)
+	// The transaction is put together where the write is kept, so that a large one is copied once.
+	const guardBytes = 1 << 10
+	plain := &sl.write.plain
+	commands := append(plain.Room(len(raw)+guardBytes), multiCommand...)
+	commands = append(sl.addElement(commands, call, raw, &plannedCall{plan: plan}, s.hub.policy), execCommand...)
+	if plain.Keep(commands[:0]); plan.Inline == 0 {
+		plain.Keep(commands[len(multiCommand):][:len(raw)])
 	}
-	h := s.hub
-	h.transaction = append(sl.addElement(append(h.transaction[:0], multiCommand...), call, raw, &plannedCall{plan: plan}, h.policy), execCommand...)
-	sl.send(link, h.transaction)
+	sl.send(link, commands)
 }
 
 // unguard sends a guarded write again by itself, once Redis has turned its guard away.

@@ -14,14 +14,20 @@ type Copy struct {
 func (c *Copy) Bytes() []byte { return c.bytes }
 
 // Set replaces the content. p may be the content itself.
-func (c *Copy) Set(p []byte) {
-	if len(p) > cap(c.bytes) && len(p) > smallCopy {
+func (c *Copy) Set(p []byte) { c.Keep(append(c.Room(len(p)), p...)) }
+
+// Room gives up the content for room to append n bytes to.
+func (c *Copy) Room(n int) []byte {
+	if n > cap(c.bytes) && n > smallCopy {
 		c.Clear()
-		c.block = take(len(p))
+		c.block = take(n)
 		c.bytes = c.block.bytes
 	}
-	c.bytes = append(c.bytes[:0], p...)
+	return c.bytes[:0]
 }
+
+// Keep makes part of what was appended to the room the content.
+func (c *Copy) Keep(p []byte) { c.bytes = p }
 
 // Clear empties the copy.
 func (c *Copy) Clear() {
