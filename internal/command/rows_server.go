@@ -85,7 +85,7 @@ var serverRows = []Spec{
 	own("SLOWLOG HELP", 2),
 	own("SLOWLOG LEN", 2),
 	own("SLOWLOG RESET", 2).spread(AllSame),
-	own("SWAPDB", 3).with(Writes),
+	own("SWAPDB", 3).with(Writes).role(SwapDB),
 	control("SYNC", 1).role(Sync),
 	read("TIME", 1, nil),
 }

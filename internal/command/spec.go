@@ -101,6 +101,7 @@ const (
 	Auth              // AUTH
 	Hello             // HELLO
 	Select            // SELECT
+	SwapDB            // SWAPDB
 	Reset             // RESET
 	Quit              // QUIT
 	Multi             // MULTI

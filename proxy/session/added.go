@@ -1,11 +1,13 @@
 package session
 
 import (
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/keybound/keybound/internal/repair"
+	"github.com/keybound/keybound/policy"
 )
 
 const (
@@ -23,6 +25,8 @@ type addedTTLs struct {
 	shards [addedShards]addedShard
 	// until is when the last grace ends.
 	until atomic.Int64
+	// origins says of each swapped database which one its keys were in at first.
+	origins atomic.Pointer[map[int]int]
 }
 
 type addedShard struct {
@@ -36,6 +40,32 @@ type addedShard struct {
 type addedTTL struct{ earliest, latest, renewed, until time.Duration }
 
 func (a *addedTTLs) any() bool { return a.until.Load() != 0 }
+
+// hash identifies a key in the table, wherever SWAPDB takes it.
+func (a *addedTTLs) hash(db int, key []byte) uint64 {
+	return policy.KeyHash(origin(a.origins.Load(), db), key)
+}
+
+func origin(origins *map[int]int, db int) int {
+	if origins != nil {
+		if first, swapped := (*origins)[db]; swapped {
+			return first
+		}
+	}
+	return db
+}
+
+// swap follows a SWAPDB.
+func (a *addedTTLs) swap(one, other int) {
+	for done := false; !done; {
+		before, after := a.origins.Load(), map[int]int{}
+		if before != nil {
+			maps.Copy(after, *before)
+		}
+		after[one], after[other] = origin(before, other), origin(before, one)
+		done = a.origins.CompareAndSwap(before, &after)
+	}
+}
 
 // remember notes a TTL that Redis has added since sentAt.
 func (a *addedTTLs) remember(key uint64, sentAt, ttl, renewed, grace time.Duration) {

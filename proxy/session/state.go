@@ -126,6 +126,10 @@ func (s *Session) track(sl *slot, call *policy.Call) {
 			s.login.DB = int(db)
 			s.closeOthers(sl.root().link)
 		})
+	case command.SwapDB:
+		one, _ := resp.ParseInt(words[1])
+		other, _ := resp.ParseInt(words[2])
+		s.onSuccess(sl, true, func() { s.hub.added.swap(int(one), int(other)) })
 	case command.Reset:
 		s.onSuccess(sl, true, func() { s.reset(sl) })
 		if s.cluster != nil {

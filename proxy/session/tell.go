@@ -65,7 +65,7 @@ func (sl *slot) tell() {
 	}
 	w.told = true
 	if last := &w.notes[len(w.notes)-1]; last.did&repair.Carried != 0 {
-		s.hub.added.remember(policy.KeyHash(w.db, w.key(w.source)), w.sentAt, last.Carry, 0, w.policy.Grace)
+		s.hub.added.remember(s.hub.added.hash(w.db, w.key(w.source)), w.sentAt, last.Carry, 0, w.policy.Grace)
 	}
 	if w.failed {
 		if w.taken != (addedTTL{}) && sl.frames <= 1 {
@@ -131,10 +131,10 @@ func (sl *slot) trackAdded(n *note, applied bool) {
 		if n.Rule.Sliding {
 			renewed = n.Rule.LongestAdded()
 		}
-		added.remember(policy.KeyHash(n.Database, w.key(n.key)), w.sentAt, n.Intent.AddTTL, renewed, n.Rule.Grace)
+		added.remember(added.hash(n.Database, w.key(n.key)), w.sentAt, n.Intent.AddTTL, renewed, n.Rule.Grace)
 	case n.TTL == command.Clears && n.Intent.AddTTL > 0:
 		// Either the write lost, or it named the key twice and the TTL is noted already.
 	case applied && n.Rule != nil && n.ReplacesTTL() && added.any():
-		added.forget(policy.KeyHash(n.Database, w.key(n.key)))
+		added.forget(added.hash(n.Database, w.key(n.key)))
 	}
 }

@@ -102,7 +102,7 @@ func (s *Session) plan(call *policy.Call, at *repair.Situation, p *policy.Policy
 	h := s.hub
 	at.Now, at.Rights, at.Pinned = h.wallTime(), repair.AllRights, s.pinned
 	if word := call.ReadsTTL(); word != 0 {
-		if s.adding&addingBit(policy.KeyHash(call.DB, call.Words[word])) != 0 {
+		if s.adding&addingBit(s.hub.added.hash(call.DB, call.Words[word])) != 0 {
 			return plan, false
 		}
 		at.Added = s.addedTo(call)
@@ -130,7 +130,7 @@ func addingBit(hash uint64) uint64 { return 1 << (hash % 64) }
 
 // addedTo is the TTL that keybound has just added to the key whose TTL the call reads.
 func (s *Session) addedTo(call *policy.Call) repair.Window {
-	return s.hub.added.window(policy.KeyHash(call.DB, call.Words[call.ReadsTTL()]), s.hub.now)
+	return s.hub.added.window(s.hub.added.hash(call.DB, call.Words[call.ReadsTTL()]), s.hub.now)
 }
 
 // compile returns the command that Redis gets for the call. It is valid until the next is compiled.
@@ -171,13 +171,13 @@ func (sl *slot) addNote(call *policy.Call, v *policy.Verdict) {
 	n.key, n.did = w.keep(key), 0
 	if word := v.ReadsTTL(); word != 0 && (w.lifted > 0 || v.Carry > 0) {
 		w.source = w.keep(call.Words[word])
-		s.adding |= addingBit(policy.KeyHash(call.DB, call.Words[word]))
+		s.adding |= addingBit(s.hub.added.hash(call.DB, call.Words[word]))
 	}
 	replaces := v.Rule != nil && v.ReplacesTTL() && s.hub.added.any()
 	if v.Intent.AddTTL == 0 && !replaces {
 		return
 	}
-	hash := policy.KeyHash(v.Database, key)
+	hash := s.hub.added.hash(v.Database, key)
 	s.adding |= addingBit(hash)
 	if replaces && v.SettlesTTL() {
 		// What follows, in this transaction or on any connection, must meet the writer's own TTL.
