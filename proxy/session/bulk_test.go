@@ -95,10 +95,13 @@ func TestALargeCommandDoesNotQueueForACongestedSharedLink(t *testing.T) {
 	first, own := r.connect()
 	shared := r.share(own, first)
 	var clients, links []*end
-	for range 5 {
+	for i := range 5 {
 		client, own := r.connect()
-		client.say("GET a\r\n")
-		shared.say("$-1\r\n")
+		// The last is new to the shared link.
+		if i < 4 {
+			client.say("GET a\r\n")
+			shared.say("$-1\r\n")
+		}
 		clients, links = append(clients, client), append(links, own)
 	}
 	shared.stuck = true

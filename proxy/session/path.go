@@ -82,7 +82,7 @@ func (s *Session) path(node int, shareable bool) *upstream.Link {
 	now := s.hub.now
 	switch {
 	case s.idle():
-		s.busyAt, s.sharing = now, shareable && s.mayShare() && !s.congested(node)
+		s.busyAt, s.sharing = now, shareable && s.mayShare()
 	case s.sharing && s.inFlight >= s.earned:
 		if s.earned == s.share() {
 			s.bulkUntil = now + bulkFor
@@ -96,7 +96,7 @@ func (s *Session) path(node int, shareable bool) *upstream.Link {
 		return nil
 	}
 	if s.sharing {
-		if link := s.sharedLink(node); link != nil {
+		if link := s.sharedLink(node); link != nil && !s.congested(link) {
 			link.Used = now
 			return link
 		}
@@ -145,8 +145,8 @@ func (s *Session) mayShare() bool {
 
 // congested reports whether a large command would queue in keybound's memory for the shared link.
 // The client's own socket can take it at once.
-func (s *Session) congested(node int) bool {
-	return s.port.Bulky && node < len(s.shared) && s.shared[node] != nil && s.shared[node].Port.Pending() > backlogBytes
+func (s *Session) congested(link *upstream.Link) bool {
+	return s.port.Bulky && s.idle() && link.Port.Pending() > backlogBytes
 }
 
 func (s *Session) dueOnOwn() bool {
