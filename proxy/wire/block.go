@@ -10,7 +10,7 @@ type block struct{ bytes []byte }
 
 const (
 	smallestBits = 10
-	largestBits  = 22
+	largestBits  = 24
 )
 
 // pools keep blocks by size. The collector empties them, so a burst's memory goes back.
