@@ -41,6 +41,10 @@ func (p *Policy) creditFollowUps(u *Unit) {
 	clear(u.later)
 	for i := range slices.Backward(u.Calls) {
 		call := &u.Calls[i]
+		if call.Spec != nil && call.Spec.Role == command.SwapDB {
+			// What follows may meet other keys of the same names.
+			clear(u.later)
+		}
 		for j := range call.Verdicts {
 			if v := &call.Verdicts[j]; v.Rule != nil && v.Suspect != 0 {
 				u.later[KeyHash(v.Database, call.Words[v.Key])].credit(v, u.Transaction)

@@ -111,6 +111,7 @@ var yieldStories = []story{
 	{name: "an EXPIRE that fails leaves the added TTL", steps: "INCR hour:k; EXPIRE hour:k x NX; MULTI; INCR hour:l; EXPIRE hour:l 60 NOSUCH; EXEC", then: "hour:k 1h; hour:l 1h"},
 	{name: "an EXPIRE before the write does not count", steps: "EXPIRE hour:k 60 == :0; INCR hour:k; MULTI; EXPIRE hour:l 60; INCR hour:l; EXEC", then: "hour:k 1h; hour:l 1h"},
 	{name: "nor one in another database", steps: "MULTI; INCR hour:k; SELECT 1; EXPIRE hour:k 60; EXEC", then: "hour:k 1h"},
+	{name: "nor one behind a SWAPDB", steps: "MULTI; INCR hour:k; SWAPDB 0 1; EXPIRE hour:k 60; EXEC == *3 :1 +OK :0", then: "1/hour:k 1h"},
 	{name: "nor one that is discarded", steps: "INCR hour:k; MULTI; EXPIRE hour:k 60; DISCARD", then: "hour:k 1h"},
 	{name: "nor a delete that loses", given: "SET ever:l v", steps: "INCR hour:k; RENAMENX hour:k ever:l == :0; MULTI; INCR hour:m; RENAMENX hour:m ever:l; EXEC", then: "hour:k 1h; hour:m 1h"},
 	{name: "nor a comparing delete that loses", needs: "DELEX k", steps: "INCR hour:k; DELEX hour:k IFEQ other == :0", then: "hour:k 1h"},
