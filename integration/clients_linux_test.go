@@ -17,17 +17,7 @@ func TestMemoryReturnsAfterABurstWhileItsClientsStay(t *testing.T) {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
 			proxy := harness.Serve(t, harness.Options{Upstream: redistest.Start(t).URL(), Policy: clientPolicy, Mode: mode})
-			resident := func() uint64 {
-				process, err := procfs.NewProc(proxy.Process().Pid)
-				if err != nil {
-					t.Fatal(err)
-				}
-				status, err := process.NewStatus()
-				if err != nil {
-					t.Fatal(err)
-				}
-				return status.VmRSS
-			}
+			resident := func() uint64 { return readProc(t, proxy, procfs.Proc.NewStatus).VmRSS }
 			idle, value := resident(), strings.Repeat("v", valueBytes)
 
 			// Each command lacks its end until all have been sent, so all are held at once.

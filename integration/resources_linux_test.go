@@ -5,7 +5,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -20,25 +19,29 @@ import (
 
 const mebibyte = 1 << 20
 
-// residentKiB is a process's memory: "VmRSS" now, or "VmHWM" at its peak.
-func residentKiB(t *testing.T, proxy *harness.Proxy, field string) int {
+// readProc reads one of the files that the kernel keeps about the proxy's process.
+func readProc[File procfs.ProcStatus | procfs.ProcStat](t *testing.T, proxy *harness.Proxy, read func(procfs.Proc) (File, error)) File {
 	t.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", proxy.Process().Pid))
-	if err != nil {
-		t.Fatal(err)
-	}
-	size, _ := strconv.Atoi(string(regexp.MustCompile(field + `:\s+(\d+)`).FindSubmatch(status)[1]))
-	return size
+	process, err := procfs.NewProc(proxy.Process().Pid)
+	must(t, err)
+	file, err := read(process)
+	must(t, err)
+	return file
+}
+
+func residentKiB(t *testing.T, proxy *harness.Proxy) int {
+	t.Helper()
+	return int(readProc(t, proxy, procfs.Proc.NewStatus).VmRSS >> 10)
 }
 
 func expectMemoryReturned(t *testing.T, proxy *harness.Proxy) {
 	t.Helper()
-	peak := residentKiB(t, proxy, "VmHWM")
+	peak := readProc(t, proxy, procfs.Proc.NewStatus).VmHWM >> 10
 	if t.Logf("peak: %d MiB", peak>>10); peak > 150<<10 {
 		t.Errorf("keybound grew to %d MiB", peak>>10)
 	}
 	redistest.Eventually(t, func() error {
-		if now := residentKiB(t, proxy, "VmRSS"); now > 45<<10 {
+		if now := residentKiB(t, proxy); now > 45<<10 {
 			return fmt.Errorf("keybound still holds %d MiB", now>>10)
 		}
 		return nil
@@ -103,7 +106,7 @@ func TestASteadyFlowOfLargeWritesKeepsItsBuffers(t *testing.T) {
 	for i := range clients {
 		clients[i] = redistest.Dial(t, proxy.Addr)
 	}
-	before := pageFaults(t, proxy)
+	before := readProc(t, proxy, procfs.Proc.Stat).MinFlt
 	for start := time.Now(); time.Since(start) < 10*time.Second; {
 		// keybound holds each write until it has the last byte.
 		for _, client := range clients {
@@ -117,20 +120,11 @@ func TestASteadyFlowOfLargeWritesKeepsItsBuffers(t *testing.T) {
 		}
 		time.Sleep(600 * time.Millisecond)
 	}
-	times := float64((pageFaults(t, proxy)-before)*os.Getpagesize()) / float64(len(clients)*len(write))
+	pages := int(readProc(t, proxy, procfs.Proc.Stat).MinFlt - before)
+	times := float64(pages*os.Getpagesize()) / float64(len(clients)*len(write))
 	if t.Logf("the writes' memory was mapped %.1f times", times); times > 2.5 {
 		t.Error("buffers in use were given back")
 	}
-}
-
-// pageFaults counts the pages that a process has had mapped.
-func pageFaults(t *testing.T, proxy *harness.Proxy) int {
-	t.Helper()
-	process, err := procfs.NewProc(proxy.Process().Pid)
-	must(t, err)
-	stat, err := process.Stat()
-	must(t, err)
-	return int(stat.MinFlt)
 }
 
 func TestIdleClientsCostLittle(t *testing.T) {
@@ -140,25 +134,21 @@ func TestIdleClientsCostLittle(t *testing.T) {
 	clients := min(10_000, int(files.Cur)/2-100)
 	server := redistest.Start(t, "--maxclients", "11000")
 	proxy := harness.Serve(t, harness.Options{Upstream: server.URL(), Policy: faultPolicy})
-	before := residentKiB(t, proxy, "VmRSS")
+	before := residentKiB(t, proxy)
 	for i := range clients {
 		if reply := redistest.Dial(t, proxy.Addr).Do("SET", "string:"+strconv.Itoa(i), "x", "EX", "100"); reply != "+OK\r\n" {
 			t.Fatalf("client %d got %q", i, reply)
 		}
 	}
-	each := float64(residentKiB(t, proxy, "VmRSS")-before) / float64(clients)
+	each := float64(residentKiB(t, proxy)-before) / float64(clients)
 	if t.Logf("%d clients: %.1f KiB each", clients, each); each > 20 {
 		t.Errorf("an idle client costs %.1f KiB", each)
 	}
 }
 
 func cpuTicks(t *testing.T, proxy *harness.Proxy) int {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", proxy.Process().Pid))
-	must(t, err)
-	fields := strings.Fields(string(stat))
-	user, _ := strconv.Atoi(fields[13])
-	system, _ := strconv.Atoi(fields[14])
-	return user + system
+	stat := readProc(t, proxy, procfs.Proc.Stat)
+	return int(stat.UTime + stat.STime)
 }
 
 // descriptors is the lowest limit that covers what an idle keybound has opened.
