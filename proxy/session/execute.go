@@ -206,7 +206,7 @@ func (s *Session) sendGuarded(link *upstream.Link, at place, call *policy.Call, 
 	plain := &sl.write.plain
 	commands := append(plain.Room(len(raw)+guardBytes), multiCommand...)
 	commands = append(sl.addElement(commands, call, raw, &plannedCall{plan: plan}, s.hub.policy), execCommand...)
-	if plain.Keep(commands[:0]); plan.Inline == 0 {
+	if plan.Inline == 0 {
 		plain.Keep(commands[len(multiCommand):][:len(raw)])
 	}
 	sl.send(link, commands)

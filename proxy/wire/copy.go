@@ -23,7 +23,8 @@ func (c *Copy) Room(n int) []byte {
 		c.block = take(n)
 		c.bytes = c.block.bytes
 	}
-	return c.bytes[:0]
+	c.bytes = c.bytes[:0]
+	return c.bytes
 }
 
 // Keep makes part of what was appended to the room the content.
